@@ -1,0 +1,88 @@
+"""Checks, or lays out, the project's C, CUDA and Python files."""
+
+import argparse
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+NATIVE_SUFFIXES = {".c", ".h", ".cu", ".cuh"}
+
+Command = list[str | Path]
+
+
+def project_files(paths: list[Path]) -> list[Path]:
+    """The files that git tracks, or would, under `paths`."""
+    listing = subprocess.check_output(
+        ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *paths],
+        cwd=ROOT,
+        text=True,
+    )
+    return [Path(name) for name in listing.split("\0") if (ROOT / name).is_file()]
+
+
+def compiled_files() -> set[Path]:
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    return {Path(entry["file"]) for entry in entries}
+
+
+def fixes(native: list[Path], python: list[Path]) -> list[Command]:
+    commands: list[Command] = []
+    if native:
+        commands.append(["clang-format", "-i", *native])
+    if python:
+        commands.append(["ruff", "check", "-q", "--fix-only", *python])
+        commands.append(["ruff", "format", "-q", *python])
+    return commands
+
+
+def checks(native: list[Path], python: list[Path]) -> list[Command]:
+    commands: list[Command] = []
+    if typed := [path for path in python if path.parts[0] != "tests"]:
+        commands.append(["mypy", "--no-error-summary", *typed])
+    if python:
+        commands.append(["ruff", "check", "-q", "--output-format=concise", *python])
+        commands.append(["ruff", "format", "-q", "--check", *python])
+    if native:
+        commands.append(["clang-format", "--dry-run", "--Werror", *native])
+        compiled = compiled_files()
+        commands += [
+            ["clang-tidy", "--quiet", "-p", BUILD, "--extra-arg=-Wno-unknown-warning-option", path]
+            for path in native
+            if path.suffix == ".c" and ROOT / path in compiled
+        ]
+    return commands
+
+
+def passes(command: Command) -> bool:
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    if result.returncode != 0:
+        print(f"--- {command[0]}\n{result.stdout}{result.stderr}", flush=True)
+    return result.returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev lint", description=__doc__)
+    parser.add_argument("paths", nargs="*", type=Path, help="files or folders (default: everything)")
+    parser.add_argument("--fix", action="store_true", help="rewrite files rather than check them")
+    parser.add_argument("--jobs", type=int, default=1)
+    arguments = parser.parse_args()
+    for path in arguments.paths:
+        if not path.exists():
+            parser.error(f"{path} does not exist")
+
+    files = project_files([path.resolve() for path in arguments.paths])
+    native = [path for path in files if path.suffix in NATIVE_SUFFIXES]
+    python = [path for path in files if path.suffix == ".py"]
+    commands = (fixes if arguments.fix else checks)(native, python)
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        failures = list(pool.map(passes, commands)).count(False)
+    print(f"{len(native) + len(python)} files, {failures} checks failed")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

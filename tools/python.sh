@@ -1,0 +1,38 @@
+# Provides Python: a virtual environment of dependencies only, with this checkout's package on the path.
+
+# Installs what pyproject.toml asks for, plus the named extra or group, unless that was done already.
+install_python_packages() {
+    local stamp=$venv/installed-$1-$(cksum <"$root/pyproject.toml" | cut -d' ' -f1)
+    [[ -f $stamp ]] && return
+    shift
+    say "installing Python packages into $venv"
+    (
+        flock 9
+        if [[ ! -x $venv/bin/pip ]]; then
+            version_at_least python3 3.10 || fail "please install Python 3.10 or later"
+            python3 -m venv "$venv" || fail "please install Python's venv module (Debian: python3-venv)"
+        fi
+        [[ -x $venv/bin/uv ]] || "$venv/bin/pip" install -q uv
+        cd "$root"
+        "$venv/bin/uv" pip install -q --python "$venv" -r pyproject.toml "$@"
+        touch "$stamp"
+    ) 9>"$deps/lock" >&2
+}
+
+generate_python_protocol() {
+    local package=$root/client/python/spiked/v1 schemas=("$root"/proto/spiked/v1/*.proto)
+    [[ -f ${schemas[0]} ]] || return 0
+    [[ -f $package/__init__.py && -z $(find "$root/proto" -newer "$package/__init__.py") ]] && return
+    need_protoc
+    rm -rf "$package"
+    mkdir -p "$package"
+    protoc -I "$root/proto" --python_out="$root/client/python" --pyi_out="$root/client/python" "${schemas[@]}"
+    touch "$package/__init__.py"
+}
+
+need_python() {
+    install_python_packages all --all-extras --group dev
+    generate_python_protocol
+    export PYTHONPATH=$root/client/python:$root${PYTHONPATH:+:$PYTHONPATH}
+    export PATH=$SPIKED_BIN:$venv/bin:$PATH
+}
