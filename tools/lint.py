@@ -7,21 +7,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build"
+from tools.checkout import BUILD, ROOT, project_files
+
 NATIVE_SUFFIXES = {".c", ".h", ".cu", ".cuh"}
 
 Command = list[str | Path]
-
-
-def project_files(paths: list[Path]) -> list[Path]:
-    """The files that git tracks, or would, under `paths`."""
-    listing = subprocess.check_output(
-        ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *paths],
-        cwd=ROOT,
-        text=True,
-    )
-    return [Path(name) for name in listing.split("\0") if (ROOT / name).is_file()]
 
 
 def compiled_files() -> set[Path]:

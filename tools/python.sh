@@ -1,10 +1,9 @@
 # Provides Python: a virtual environment of dependencies only, with this checkout's package on the path.
 
-# Installs what pyproject.toml asks for, plus the named extra or group, unless that was done already.
+# Installs everything that pyproject.toml names, unless that was done already.
 install_python_packages() {
-    local stamp=$venv/installed-$1-$(cksum <"$root/pyproject.toml" | cut -d' ' -f1)
+    local stamp=$venv/installed-$(cksum <"$root/pyproject.toml" | cut -d' ' -f1)
     [[ -f $stamp ]] && return
-    shift
     say "installing Python packages into $venv"
     (
         flock 9
@@ -14,7 +13,7 @@ install_python_packages() {
         fi
         [[ -x $venv/bin/uv ]] || "$venv/bin/pip" install -q uv
         cd "$root"
-        "$venv/bin/uv" pip install -q --python "$venv" -r pyproject.toml "$@"
+        "$venv/bin/uv" pip install -q --python "$venv" -r pyproject.toml --all-extras --group dev
         touch "$stamp"
     ) 9>"$deps/lock" >&2
 }
@@ -31,7 +30,7 @@ generate_python_protocol() {
 }
 
 need_python() {
-    install_python_packages all --all-extras --group dev
+    install_python_packages
     generate_python_protocol
     export PYTHONPATH=$root/client/python:$root${PYTHONPATH:+:$PYTHONPATH}
     export PATH=$SPIKED_BIN:$venv/bin:$PATH

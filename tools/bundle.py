@@ -1,0 +1,95 @@
+"""Makes a relocatable archive that runs, with its tests and benchmarks, given a GPU driver and Python."""
+
+import argparse
+import hashlib
+import platform
+import re
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tools.checkout import BUILD, ROOT, project_files
+
+TOP = Path("spiked-bundle")
+# These belong to the machine that runs the bundle. The build's cuda runtime is static.
+SYSTEM_LIBRARY = re.compile(r"lib(c|m|mvec|dl|rt|pthread|stdc\+\+|gcc_s|cuda)\.so")
+# Building packages needs a checkout and a compiler.
+LEFT_OUT = Path("tests/packaging")
+
+
+def needed_libraries(programs: list[Path]) -> dict[str, Path]:
+    listing = subprocess.check_output(["ldd", *programs], text=True)
+    found = re.findall(r"(\S+) => (/.+) \(0x", listing)
+    return {name: Path(path).resolve() for name, path in found if not SYSTEM_LIBRARY.match(name)}
+
+
+def python_packages(version: str, without: list[str]) -> Path:
+    """A folder of the unpacked wheels, kept so that the next bundle is quick."""
+    request = repr((version, sorted(without), (ROOT / "pyproject.toml").read_text()))
+    site = BUILD / "bundle" / hashlib.sha256(request.encode()).hexdigest()[:12]
+    if site.exists():
+        return site
+    site.parent.mkdir(exist_ok=True)
+    with TemporaryDirectory(dir=site.parent) as scratch:
+        excluded, target = Path(scratch, "excluded.txt"), Path(scratch, "site")
+        excluded.write_text("\n".join(without))
+        command = ["uv", "pip", "install", "-q", "-r", "pyproject.toml", "--all-extras", "--group", "test"]
+        command += ["--python", sys.executable, "--python-version", version, "--only-binary", ":all:"]
+        command += ["--python-platform", f"{platform.machine()}-manylinux_2_28", "--link-mode", "copy"]
+        subprocess.run([*command, "--excludes", excluded, "--target", target], cwd=ROOT, check=True)
+        target.rename(site)
+    return site
+
+
+def contents(site: Path) -> dict[Path, Path]:
+    """Each path in the archive, and where it comes from."""
+    programs = sorted((BUILD / "bin").iterdir())
+    files = {path: ROOT / path for path in project_files([]) if LEFT_OUT not in path.parents}
+    del files[Path("dev")]
+    files[Path("run")] = ROOT / "tools/bundle-run.sh"
+    files[Path("site")] = site
+    for path in [ROOT / "client/python/spiked/v1", *programs]:
+        files[path.relative_to(ROOT)] = path
+    for name, path in needed_libraries(programs).items():
+        files[Path("build/lib", name)] = path
+    return files
+
+
+def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    if "__pycache__" in member.name:
+        return None
+    member.uid = member.gid = 0
+    member.uname = member.gname = ""
+    return member
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bundle", description=__doc__)
+    parser.add_argument(
+        "--python",
+        metavar="X.Y",
+        default="{}.{}".format(*sys.version_info),
+        help="the other machine's Python version (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--without",
+        metavar="A,B",
+        default=[],
+        type=lambda names: names.split(","),
+        help="Python packages to leave out, with what only they need",
+    )
+    parser.add_argument("--output", type=Path, default=ROOT / "dist/spiked-bundle.tar.gz")
+    arguments = parser.parse_args()
+
+    files = contents(python_packages(arguments.python, arguments.without))
+    arguments.output.parent.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(arguments.output, "w:gz", compresslevel=4) as archive:
+        for name, source in files.items():
+            archive.add(source, TOP / name, filter=anonymous)
+    print(f"{arguments.output} ({arguments.output.stat().st_size / 1e6:.1f} MB): unpack it and see {TOP}/run")
+
+
+if __name__ == "__main__":
+    main()
