@@ -21,12 +21,13 @@ configure() {
     [[ -d $conda_prefix && -f $folder/dev-options && $(<"$folder/dev-options") == "${options[*]}" ]] && return
     need_native
     [[ $1 != fuzz ]] || need_libfuzzer
-    cmake -S "$root" -B "$folder" -G Ninja --log-level=NOTICE -Wno-dev --no-warn-unused-cli "${options[@]}" >&2
+    cmake -S "$root" -B "$folder" -G Ninja --log-level=NOTICE -Wno-dev --no-warn-unused-cli "${options[@]}" >&2 ||
+        return
     echo "${options[*]}" >"$folder/dev-options"
 }
 
 # compile FLAVOUR [TARGET...]
 compile() {
-    configure "$1"
+    configure "$1" || return
     cmake --build "$(build_folder "$1")" -j "$jobs" -- "${@:2}" >&2
 }

@@ -1,5 +1,40 @@
-# test                                       build, lint and run all tests
-compile release
-need_clang_tools
+# test [lint|unit|python|asan|tsan|fuzz]...  build, lint and run all tests, or the named stages
+
+# What drives the programs from outside, and so is worth repeating under sanitizers.
+end_to_end=(tests/e2e tests/cli tests/ops)
+
+unit_tests() { ctest --test-dir "$(build_folder "$1")" -j "$jobs" --output-on-failure --no-tests=error; }
+
+# python_tests FLAVOUR [PATH...]. Tests mostly wait for a daemon, so there are more workers than cores.
+python_tests() {
+    local workers=$((jobs < 8 ? jobs + 1 : 8))
+    SPIKED_BIN=$(build_folder "$1")/bin python -m pytest -q -n "$workers" --dist worksteal "${@:2}"
+}
+
+stage_lint() { ./dev lint; }
+stage_unit() { compile release && unit_tests release; }
+stage_python() { compile release && python_tests release; }
+stage_asan() { compile asan && unit_tests asan && python_tests asan "${end_to_end[@]}"; }
+stage_tsan() { compile tsan && python_tests tsan "${end_to_end[@]}"; }
+stage_fuzz() { ./dev fuzz 10; }
+
+stages=("$@")
+(($#)) || stages=(lint unit python asan tsan fuzz)
+for stage in "${stages[@]}"; do
+    declare -F "stage_$stage" >/dev/null || fail "unknown stage '$stage': see ./dev help"
+done
+
+cd "$root"
 need_python
-python -m tools.lint --jobs "$jobs"
+export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
+summary=()
+result=0
+for stage in "${stages[@]}"; do
+    say "=== $stage"
+    start=$SECONDS
+    outcome=ok
+    "stage_$stage" || outcome=FAILED result=1
+    summary+=("$(printf '%-7s %-7s %4d s' "$stage" $outcome $((SECONDS - start)))")
+done
+printf '%s\n' "${summary[@]}"
+exit $result
