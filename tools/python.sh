@@ -20,7 +20,6 @@ install_python_packages() {
 
 generate_python_protocol() {
     local package=$root/client/python/spiked/v1 schemas=("$root"/proto/spiked/v1/*.proto)
-    [[ -f ${schemas[0]} ]] || return 0
     [[ -f $package/__init__.py && -z $(find "$root/proto" -newer "$package/__init__.py") ]] && return
     need_protoc
     rm -rf "$package"
