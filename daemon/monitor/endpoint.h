@@ -1,0 +1,20 @@
+/* Serves /metrics and /health over HTTP, from nng's threads, so that both answer while the loop is stuck. */
+#ifndef SPIKED_DAEMON_MONITOR_ENDPOINT_H
+#define SPIKED_DAEMON_MONITOR_ENDPOINT_H
+
+#include <stdint.h>
+
+typedef struct endpoint endpoint;
+
+typedef struct {
+    char *metrics;        /* from malloc */
+    const char *ailment;  /* a string constant, or NULL if all is well */
+    uint64_t valid_until; /* by uv_hrtime; with no newer report by then, the loop counts as stuck */
+} endpoint_report;
+
+/* NULL, after logging why, if it cannot listen. It is unhealthy until its first report. */
+endpoint *endpoint_open(const char *address);
+void endpoint_publish(endpoint *endpoint, endpoint_report report); /* takes the metrics */
+void endpoint_close(endpoint *endpoint);
+
+#endif

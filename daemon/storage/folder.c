@@ -1,0 +1,136 @@
+/* The caller owns the folder's descriptor, and the lock goes with it. */
+#include "daemon/storage/folder.h"
+
+#include "daemon/log/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PARTIAL ".spiked-partial"
+#define SET_ASIDE "set-aside"
+
+static int outcome(bool succeeded) {
+    return succeeded ? 0 : errno;
+}
+
+int folder_list(int folder, struct dirent ***entries, int *count) {
+    return outcome((*count = scandirat(folder, ".", entries, NULL, versionsort)) >= 0);
+}
+
+static int drop_partial_files(int folder) {
+    struct dirent **entries;
+    int count, failure = folder_list(folder, &entries, &count);
+    if (failure)
+        return failure;
+    for (int i = 0; i < count; i++) {
+        const char *suffix = strrchr(entries[i]->d_name, '.');
+        if (suffix && strcmp(suffix, PARTIAL) == 0)
+            unlinkat(folder, entries[i]->d_name, 0);
+        free(entries[i]);
+    }
+    free(entries);
+    return 0;
+}
+
+/* A new folder's own entry must reach the disk too. */
+static int sync_parent(int folder) {
+    int parent = openat(folder, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int failure = outcome(parent >= 0 && fsync(parent) == 0);
+    if (parent >= 0)
+        close(parent);
+    return failure;
+}
+
+int folder_open(const char *path, int *folder) {
+    bool made = mkdir(path, 0700) == 0;
+    if ((!made && errno != EEXIST) || (*folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return errno;
+    int failure = outcome(flock(*folder, LOCK_EX | LOCK_NB) == 0);
+    if (!failure)
+        failure = made ? sync_parent(*folder) : drop_partial_files(*folder);
+    if (failure)
+        close(*folder);
+    return failure;
+}
+
+static bool write_to_stream(void *stream, const void *data, size_t bytes) {
+    return fwrite(data, 1, bytes, stream) == bytes;
+}
+
+static int write_and_sync(int folder, const char *name, const container *container) {
+    int descriptor = openat(folder, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    int failure = outcome(stream && container_emit(container, write_to_stream, stream) &&
+                          fflush(stream) == 0 && fsync(descriptor) == 0);
+    if (stream)
+        fclose(stream); /* after fsync it has nothing more to report */
+    else if (descriptor >= 0)
+        close(descriptor);
+    return failure;
+}
+
+int folder_write(int folder, const char *name, const container *container) {
+    char partial[NAME_MAX + 1];
+    snprintf(partial, sizeof partial, "%s" PARTIAL, name);
+    int failure = write_and_sync(folder, partial, container);
+    if (!failure)
+        failure = outcome(renameat(folder, partial, folder, name) == 0 && fsync(folder) == 0);
+    if (failure)
+        unlinkat(folder, partial, 0);
+    return failure;
+}
+
+int folder_remove(int folder, const char *name) {
+    if (unlinkat(folder, name, 0) != 0)
+        return errno == ENOENT ? 0 : errno;
+    return outcome(fsync(folder) == 0);
+}
+
+static int read_whole(int descriptor, uint8_t **file, size_t *bytes) {
+    struct stat status;
+    if (fstat(descriptor, &status) != 0)
+        return errno;
+    if (!(*file = malloc(status.st_size + 1)))
+        return ENOMEM;
+    ssize_t got;
+    for (*bytes = 0; (got = read(descriptor, *file + *bytes, status.st_size - *bytes)) > 0;)
+        *bytes += got;
+    return outcome(got == 0);
+}
+
+int folder_read(int folder, const char *name, uint8_t **file, size_t *bytes) {
+    *file = NULL;
+    int descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    int failure = read_whole(descriptor, file, bytes);
+    close(descriptor);
+    if (failure) {
+        free(*file);
+        *file = NULL;
+    }
+    return failure;
+}
+
+int folder_set_aside(int folder, const char *name, const char *cause) {
+    char place[PATH_MAX];
+    snprintf(place, sizeof place, SET_ASIDE "/%s", name);
+    for (unsigned copy = 2; faccessat(folder, place, F_OK, 0) == 0; copy++)
+        snprintf(place, sizeof place, SET_ASIDE "/%s.%u", name, copy);
+    int failure = outcome((mkdirat(folder, SET_ASIDE, 0700) == 0 || errno == EEXIST) &&
+                          renameat(folder, name, folder, place) == 0);
+    if (failure)
+        log_error("a file cannot be used or set aside", log_text("file", name), log_text("cause", cause),
+                  log_text("moving", strerror(failure)));
+    else
+        log_error("a file was set aside", log_text("file", name), log_text("cause", cause),
+                  log_text("now", place));
+    return failure;
+}
