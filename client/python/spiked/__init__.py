@@ -1,0 +1,128 @@
+"""Client for spiked, the daemon that keeps spiking networks resident on a GPU.
+
+with spiked.connect() as server:
+    brain = server.graph("flywire")
+    sugar = brain.select(sub_class="sugar/water", side="left")
+    result = brain.trials(spiked.ExpLIF(), poisson={sugar: 150}, seconds=1, trials=30)
+    result.rates().nlargest(10)
+"""
+
+from importlib import import_module
+from typing import Any
+
+from ._local import local
+from .errors import (
+    ConflictError,
+    DeniedError,
+    DisconnectedError,
+    ExistsError,
+    InvalidError,
+    LateError,
+    LimitError,
+    NoMemoryError,
+    NotFoundError,
+    QuotaError,
+    SpikedError,
+    StaleEpochError,
+    StepInterrupted,
+    StorageError,
+    UnauthenticatedError,
+    UnavailableError,
+    UnsupportedError,
+)
+from .graph import Edit, Graph, Wiring
+from .inputs import Change, Drive, Events, Input, Noise, Poisson, Pulse, Refractory, Reward, Silence, Vision
+from .jobs import Condition, Job, Trial, Trials
+from .learning import Gains, LearningRule, Strongest
+from .loops import Clock, Frame, Landed
+from .models import ExpLIF, Model, Tick
+from .network import Network
+from .outputs import Outputs, Spikes, StepResult, Traces
+from .readout import Readout
+from .selection import Neurons, Selection
+from .server import Server, connect
+from .streams import Chunk, Stream
+
+__all__ = [
+    "Change",
+    "Chunk",
+    "Clock",
+    "Condition",
+    "ConflictError",
+    "DeniedError",
+    "DisconnectedError",
+    "Drive",
+    "Edit",
+    "Events",
+    "ExistsError",
+    "ExpLIF",
+    "Frame",
+    "Gains",
+    "Graph",
+    "Input",
+    "InvalidError",
+    "Job",
+    "Landed",
+    "LateError",
+    "LearningRule",
+    "LimitError",
+    "Model",
+    "Network",
+    "Neurons",
+    "NoMemoryError",
+    "Noise",
+    "NotFoundError",
+    "Outputs",
+    "Poisson",
+    "Pulse",
+    "QuotaError",
+    "Readout",
+    "Refractory",
+    "Reward",
+    "Selection",
+    "Server",
+    "Silence",
+    "SpikedError",
+    "Spikes",
+    "StaleEpochError",
+    "StepInterrupted",
+    "StepResult",
+    "StorageError",
+    "Stream",
+    "Strongest",
+    "Tick",
+    "Traces",
+    "Trial",
+    "Trials",
+    "UnauthenticatedError",
+    "UnavailableError",
+    "UnsupportedError",
+    "Vision",
+    "Wiring",
+    "connect",
+    "local",
+]
+
+# These need optional libraries, so they load on first use.
+_LAZY_MODULES = ("cluster", "export", "plots", "shiu")
+_LAZY_NAMES = {
+    "Connectome": "importing",
+    "read_connectome": "importing",
+    "fetch": "fetching",
+    "grid": "experiments",
+    "rerun": "experiments",
+    "screen": "experiments",
+    "sweep": "experiments",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_MODULES:
+        return import_module(f".{name}", __name__)
+    if name in _LAZY_NAMES:
+        return getattr(import_module(f".{_LAZY_NAMES[name]}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_LAZY_MODULES, *_LAZY_NAMES]

@@ -1,0 +1,134 @@
+"""Between NumPy and the protocol's arrays. A value that does not fit its type is refused, never cast."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from .errors import InvalidError
+from .v1 import common_pb2 as pb
+
+_TYPES: dict[np.dtype[Any], pb.DataType] = {
+    np.dtype("u1"): pb.DATA_TYPE_U8,
+    np.dtype("<i2"): pb.DATA_TYPE_I16,
+    np.dtype("<u4"): pb.DATA_TYPE_U32,
+    np.dtype("<u8"): pb.DATA_TYPE_U64,
+    np.dtype("<f2"): pb.DATA_TYPE_F16,
+    np.dtype("<u2"): pb.DATA_TYPE_BF16,  # NumPy has no BF16, so its bit patterns stand in
+    np.dtype("<f4"): pb.DATA_TYPE_F32,
+    np.dtype("<f8"): pb.DATA_TYPE_F64,
+}
+_DTYPES = {code: dtype for dtype, code in _TYPES.items()}
+_LARGEST_SURE_INTEGER = 2**53
+
+
+def _refuse(what: str, values: NDArray[Any], bad: NDArray[np.bool_], why: str) -> InvalidError:
+    position = int(np.argmax(bad))
+    return InvalidError(f"{what}: {values.flat[position]} at position {position} {why}")
+
+
+def _numbers(values: ArrayLike, what: str) -> NDArray[Any]:
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise InvalidError(f"{what} must be numbers, not {array.dtype}")
+    return array
+
+
+def integers(values: ArrayLike, dtype: DTypeLike, what: str) -> NDArray[Any]:
+    """The same whole numbers in this type."""
+    array = np.asarray(values)
+    if array.dtype == dtype:
+        return array
+    listed = isinstance(values, list | tuple) or array.dtype == object
+    if listed and array.dtype.kind in "fO":
+        # NumPy turns a list into floats when only some of its integers need all 64 bits.
+        array = np.array(values, dtype=object)
+        if not all(isinstance(value, int | np.integer) for value in array.flat):
+            array = _numbers(array.tolist(), what)
+    else:
+        array = _numbers(array, what)
+    if array.dtype.kind == "f":
+        doubtful = (array != np.rint(array)) | (np.abs(array) >= min(_LARGEST_SURE_INTEGER, _exact(array)))
+        if doubtful.any():
+            raise _refuse(what, array, doubtful, "is a float that is not surely a whole number")
+    bounds = np.iinfo(np.dtype(dtype).name)
+    if array.size and (int(array.min()) < bounds.min or int(array.max()) > bounds.max):
+        outside = (array < bounds.min) | (array > bounds.max)
+        raise _refuse(what, array, outside, f"is outside {bounds.min} to {bounds.max}")
+    return array.astype(dtype)
+
+
+def _exact(array: NDArray[Any]) -> int:
+    """From here on, the array's float type cannot tell neighbouring integers apart."""
+    return 2 << int(np.finfo(array.dtype).nmant)
+
+
+def floats(values: ArrayLike, dtype: DTypeLike, what: str) -> NDArray[Any]:
+    """The nearest values of this float type."""
+    array = _numbers(values, what)
+    if array.dtype == dtype:
+        return array
+    with np.errstate(over="ignore"):
+        rounded = array.astype(dtype)
+    overflowed = np.isinf(rounded) & np.isfinite(array)
+    if overflowed.any():
+        raise _refuse(what, array, overflowed, f"is too large for {rounded.dtype}")
+    return rounded
+
+
+def reals(values: ArrayLike, what: str) -> NDArray[Any]:
+    """As F32 if they are that already, and otherwise as F64."""
+    array = _numbers(values, what)
+    return array if array.dtype == np.float32 else floats(array, np.float64, what)
+
+
+def bfloat16(values: ArrayLike, what: str) -> NDArray[np.uint16]:
+    """Bit patterns of the BF16 values nearest to these F32 values, ties to even."""
+    single = floats(values, np.float32, what)
+    bits = single.view(np.uint32)
+    rounded = ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16)
+    unfit = ~np.isfinite(single) | (rounded & 0x7F80 == 0x7F80)
+    if unfit.any():
+        raise _refuse(what, single, unfit, "is not finite as BF16")
+    return rounded
+
+
+def whole(value: Any, what: str, bits: int = 64) -> int:
+    """An unsigned integer for a field of this width."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise InvalidError(f"{what} must be a whole number, not {value!r}") from None
+    if not 0 <= number < 1 << bits:
+        raise InvalidError(f"{what} must be from 0 to {(1 << bits) - 1}, not {number}")
+    return number
+
+
+def duration(steps: int | None, seconds: float | None, dt_ms: float) -> int:
+    """A length given in either unit, in steps."""
+    if (steps is None) == (seconds is None):
+        raise InvalidError("give the length as either steps or seconds")
+    if seconds is None:
+        return whole(steps, "steps")
+    exact = seconds * 1000 / dt_ms if dt_ms > 0 else math.nan
+    if not math.isfinite(exact) or not math.isclose(exact, round(exact), rel_tol=1e-9):
+        raise InvalidError(f"{seconds} s is not a whole number of steps of {dt_ms} ms")
+    return whole(round(exact), "the length in steps")
+
+
+def fill(message: pb.Array, array: NDArray[Any]) -> None:
+    message.type = _TYPES[array.dtype]
+    message.data = array.tobytes()
+
+
+def pack(array: NDArray[Any]) -> pb.Array:
+    return pb.Array(type=_TYPES[array.dtype], data=array.tobytes())
+
+
+def unpack(message: pb.Array, if_missing: DTypeLike = np.uint8) -> NDArray[Any]:
+    """A read-only view of the message's data."""
+    return np.frombuffer(message.data, _DTYPES.get(message.type, if_missing))

@@ -1,0 +1,211 @@
+"""Inputs: lists of neurons, each with a way to drive them. A network knows its inputs by name."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import selection
+from ._arrays import floats, integers, pack, reals, whole
+from .errors import InvalidError
+from .selection import Neurons
+from .v1 import input_pb2 as pb
+
+if TYPE_CHECKING:
+    from .graph import Graph
+
+
+class Input(ABC):
+    """The base of all inputs."""
+
+    @abstractmethod
+    def _kind(self) -> dict[str, Any]:
+        """The member of the message's `kind`, by its name."""
+
+    def _message(self, name: str, graph: Graph) -> pb.Input:
+        neurons = getattr(self, "neurons", graph.all)
+        return pb.Input(name=name, neurons=selection.to_message(graph, neurons), **self._kind())
+
+
+@dataclass(frozen=True, eq=False)
+class Drive(Input):
+    """Values added on every step (Tick), or steady depolarisations in mV (ExpLIF).
+
+    `values` is one for all, one for each neuron, or frames x neurons. Each frame lasts `frame_steps`, and
+    they repeat from the step `origin`.
+    """
+
+    neurons: Neurons
+    values: ArrayLike = 0.0
+    _: KW_ONLY
+    frame_steps: int = 1
+    origin: int = 0
+
+    def _kind(self) -> dict[str, Any]:
+        drive = pb.Drive(
+            values=pack(reals(self.values, "a drive's values")),
+            frame_steps=whole(self.frame_steps, "frame_steps", 32),
+            origin=whole(self.origin, "origin"),
+        )
+        return {"drive": drive}
+
+    def _message(self, name: str, graph: Graph) -> pb.Input:
+        shape, count = np.shape(self.values), len(graph.indices(self.neurons))
+        # The server sees no shape, so it would take a transposed array for other frames.
+        if len(shape) > 2 or (shape not in ((), (1,)) and shape[-1] != count):
+            raise InvalidError(f"drive {name!r} has {count} neurons, but values of shape {shape}")
+        return super()._message(name, graph)
+
+
+@dataclass(frozen=True, eq=False)
+class Pulse(Input):
+    """One amount for all the neurons, for the first `on_steps` of every `period`; always if that is 0."""
+
+    neurons: Neurons
+    amount: float
+    _: KW_ONLY
+    period: int = 0
+    on_steps: int = 0
+    origin: int = 0
+
+    def _kind(self) -> dict[str, Any]:
+        pulse = pb.Pulse(
+            amount=self.amount,
+            period=whole(self.period, "period", 32),
+            on_steps=whole(self.on_steps, "on_steps", 32),
+            origin=whole(self.origin, "origin"),
+        )
+        return {"pulse": pulse}
+
+
+@dataclass(frozen=True, eq=False)
+class Vision(Input):
+    """Drives each neuron with the luminance of the pixel nearest to (x, y), times the gain.
+
+    Coordinates run from 0 (left, top) to 1, and x is mirrored where `left_eye` is true. An image is height x
+    width, or that by 3 or 4 channels: integers up to 255, or floats up to 1.
+    """
+
+    neurons: Neurons
+    x: ArrayLike
+    y: ArrayLike
+    _: KW_ONLY
+    left_eye: ArrayLike = ()
+    gain: float = 1.0
+    image: ArrayLike | None = None
+
+    def _kind(self) -> dict[str, Any]:
+        vision = pb.Vision(
+            x=pack(floats(self.x, np.float32, "x")),
+            y=pack(floats(self.y, np.float32, "y")),
+            left_eye=pack(integers(self.left_eye, np.uint8, "left_eye")),
+            gain=self.gain,
+            image=None if self.image is None else image_message(self.image),
+        )
+        return {"vision": vision}
+
+
+@dataclass(frozen=True, eq=False)
+class Noise(Input):
+    """Stands in for the Tick model's noise: `kicks` random neurons get `kick` on every step."""
+
+    kicks: int
+    kick: float
+
+    def _kind(self) -> dict[str, Any]:
+        return {"noise": pb.Noise(kicks=whole(self.kicks, "kicks", 32), kick=self.kick)}
+
+
+@dataclass(frozen=True, eq=False)
+class Poisson(Input):
+    """Random events for ExpLIF neurons. As in Shiu et al., they have no refractory period unless asked."""
+
+    neurons: Neurons
+    rates_hz: ArrayLike
+    _: KW_ONLY
+    refractory: bool = False
+
+    def _kind(self) -> dict[str, Any]:
+        rates = pack(reals(self.rates_hz, "rates_hz"))
+        return {"poisson": pb.Poisson(rates_hz=rates, waives_refractory=not self.refractory)}
+
+
+@dataclass(frozen=True, eq=False)
+class Events(Input):
+    """Event k adds `amounts[k]` to the membrane of the k-th neuron at `steps[k]`."""
+
+    neurons: Neurons
+    steps: ArrayLike
+    amounts: ArrayLike
+
+    def _kind(self) -> dict[str, Any]:
+        steps, amounts = integers(self.steps, np.uint64, "steps"), reals(self.amounts, "amounts")
+        return {"events": pb.Events(steps=pack(steps), amounts=pack(amounts))}
+
+
+@dataclass(frozen=True, eq=False)
+class Silence(Input):
+    """ExpLIF neurons that still fire, but whose spikes reach no one. Removing the input releases them."""
+
+    neurons: Neurons
+
+    def _kind(self) -> dict[str, Any]:
+        return {"silence": pb.Silence()}
+
+
+@dataclass(frozen=True, eq=False)
+class Refractory(Input):
+    """Refractory periods of their own for ExpLIF neurons."""
+
+    neurons: Neurons
+    periods_ms: ArrayLike
+
+    def _kind(self) -> dict[str, Any]:
+        return {
+            "refractory": pb.Refractory(periods_ms=pack(floats(self.periods_ms, np.float64, "periods_ms")))
+        }
+
+
+Setting: TypeAlias = "Input | ArrayLike | None"
+"""An input to define, new values or a new image for one that exists, or None to remove it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """A setting for one input, at a step (the next if None) and for a number of steps (for good if 0)."""
+
+    name: str
+    setting: Setting
+    _: KW_ONLY
+    at: int | None = None
+    expires_after: int = 0
+
+
+@dataclass(frozen=True)
+class Reward:
+    """Moves the gains of learning edges before this step runs."""
+
+    amount: float
+    _: KW_ONLY
+    at: int | None = None
+
+
+def image_message(image: ArrayLike) -> pb.Image:
+    pixels = np.asarray(image)
+    if pixels.ndim not in (2, 3):
+        raise InvalidError(f"an image is height x width, or that by channels, not of shape {pixels.shape}")
+    if pixels.dtype.kind in "iu":
+        pixels = integers(pixels, np.uint8, "pixels")
+    else:
+        pixels = floats(pixels, np.float32, "pixels")
+    channels = pixels.shape[2] if pixels.ndim == 3 else 1
+    return pb.Image(height=pixels.shape[0], width=pixels.shape[1], channels=channels, pixels=pack(pixels))
+
+
+def definitions(graph: Graph, inputs: Mapping[str, Input] | None) -> list[pb.Input]:
+    return [definition._message(name, graph) for name, definition in (inputs or {}).items()]

@@ -1,0 +1,251 @@
+"""Batches of independent trials, which run on the server as jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import errors, models
+from ._arrays import duration, floats, integers, pack, unpack, whole
+from ._extras import require
+from ._progress import Progress, reporter
+from ._shared import Shared
+from .inputs import Input, Poisson, Silence, definitions
+from .learning import gains_message
+from .outputs import Spikes, count_query, neuron_counts, spike_query
+from .readout import Readout
+from .selection import Neurons, Selection, near
+from .v1 import input_pb2
+from .v1 import job_pb2 as pb
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .graph import Graph
+    from .server import Server
+
+_WAIT_MS = 200
+_UNDER_WAY = (pb.JOB_STATE_RUNNING, pb.JOB_STATE_WAITING)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Condition:
+    """What a trial gets: Poisson rates in Hz by neurons, silenced neurons, and any other inputs."""
+
+    poisson: Mapping[Any, ArrayLike] = field(default_factory=dict)
+    silenced: Neurons | None = None
+    inputs: Mapping[str, Input] = field(default_factory=dict)
+
+    def _messages(self, graph: Graph, prefix: str) -> list[input_pb2.Input]:
+        inputs: dict[str, Input] = {
+            f"{prefix}poisson-{k}": Poisson(neurons, rates)
+            for k, (neurons, rates) in enumerate(self.poisson.items())
+        }
+        if self.silenced is not None and len(graph.indices(self.silenced)):
+            inputs[f"{prefix}silenced"] = Silence(self.silenced)
+        return definitions(graph, inputs) + definitions(graph, self.inputs)
+
+
+class Batch(TypedDict, total=False):
+    """The keywords that describe a batch. Trial i runs condition i // trials."""
+
+    seconds: float
+    steps: int
+    trials: int  # of each condition; 1
+    seed: int  # 0; trial 0 uses it, and the others draw theirs from it
+    poisson: Mapping[Any, ArrayLike]  # this and the next two apply to every condition
+    silenced: Neurons | None
+    inputs: Mapping[str, Input]
+    conditions: Iterable[Condition]
+    counts: Neurons | bool  # True, for every neuron's, unless there are groups
+    groups: Iterable[Neurons]
+    spikes: Neurons | bool  # False
+    readout: Readout  # evaluated after each trial's last step
+    first_trial: int  # with trial_count, runs one part of the batch
+    trial_count: int
+    seeds: ArrayLike  # one for each trial run, instead of those drawn
+    baseline: ArrayLike
+    gains: tuple[ArrayLike, ArrayLike]
+    name: str
+
+
+def start(graph: Graph, model: models.Model, batch: Batch) -> Job:
+    for key in batch.keys() - Batch.__annotations__.keys():
+        raise TypeError(f"unexpected keyword {key!r}; {near(key, Batch.__annotations__)}")
+    if batch.get("trials") == 0:
+        raise errors.InvalidError("trials must be at least 1")
+    common = Condition(
+        poisson=batch.get("poisson", {}), silenced=batch.get("silenced"), inputs=batch.get("inputs", {})
+    )
+    counts = batch.get("counts", "groups" not in batch)
+    counted = counts if isinstance(counts, bool) else graph.select(counts)
+    request = pb.StartJob(
+        name=batch.get("name", ""),
+        graph=graph._ref,
+        model=models.to_message(model),
+        seed=whole(batch.get("seed", 0), "seed"),
+        steps=duration(batch.get("steps"), batch.get("seconds"), model.dt_ms),
+        inputs=common._messages(graph, ""),
+        conditions=[pb.Condition(inputs=c._messages(graph, "own-")) for c in batch.get("conditions", ())],
+        repeats=whole(batch.get("trials", 1), "trials"),
+        first_trial=whole(batch.get("first_trial", 0), "first_trial"),
+        trial_count=whole(batch.get("trial_count", 0), "trial_count"),
+        seeds=pack(integers(batch["seeds"], np.uint64, "seeds")) if "seeds" in batch else None,
+        baseline=pack(floats(batch["baseline"], np.float32, "baseline")) if "baseline" in batch else None,
+        gains=gains_message(*batch["gains"]) if "gains" in batch else None,
+        counts=count_query(graph, counted, batch.get("groups", ())),
+        spikes=spike_query(graph, batch.get("spikes", False)),
+        readout=batch["readout"]._message("readout", graph) if "readout" in batch else None,
+    )
+    job = Job(graph.server, graph.server.call(start_job=request), graph)
+    job._counted = counted
+    return job
+
+
+class Trial:
+    """One finished trial. A network with its `seed` and inputs gives the same bits."""
+
+    def __init__(self, job: Job, message: pb.TrialResult) -> None:
+        self.trial = message.trial
+        self.condition = message.condition
+        self.seed = message.seed
+        self.spike_count = message.counts.total
+        self._job = job
+        self._message = message
+
+    @property
+    def counts(self) -> NDArray[np.uint64]:
+        """Spikes of each counted neuron, in the order asked for."""
+        if self._job._counted is False:
+            raise errors.InvalidError("this trial has no counts; ask for them with counts=")
+        return neuron_counts(self._job.graph, self._message.counts)
+
+    @property
+    def active(self) -> tuple[NDArray[np.uint32], NDArray[np.uint64]]:
+        """Where all were counted: the positions of the neurons that fired, and their counts."""
+        counts = self._message.counts
+        return unpack(counts.active_neurons, np.uint32), unpack(counts.active_counts, np.uint64)
+
+    @property
+    def groups(self) -> NDArray[np.uint64]:
+        return unpack(self._message.counts.groups, np.uint64)
+
+    @cached_property
+    def spikes(self) -> Spikes:
+        if not self._message.HasField("spikes"):
+            raise errors.InvalidError("this trial has no spikes; ask for them with spikes=")
+        return Spikes._join(self._job.graph, self._job.dt_ms, [self._message.spikes])
+
+    @property
+    def rates(self) -> NDArray[np.float32]:
+        """The readout's smoothed rates after the last step, in Hz."""
+        return unpack(self._message.rates, np.float32)
+
+    @property
+    def readout(self) -> NDArray[np.float32]:
+        return unpack(self._message.readout, np.float32)
+
+    def __repr__(self) -> str:
+        return (
+            f"<trial {self.trial} (condition {self.condition}, seed {self.seed}): {self.spike_count} spikes>"
+        )
+
+
+class Trials:
+    """A batch's results, in the order of their trial numbers."""
+
+    def __init__(self, job: Job, trials: Iterable[Trial]) -> None:
+        self.graph = job.graph
+        self.seconds = job.steps * job.dt_ms / 1000
+        self.neurons = job._counted if isinstance(job._counted, Selection) else job.graph.all
+        self._trials: Sequence[Trial] = sorted(trials, key=lambda trial: trial.trial)
+
+    def __len__(self) -> int:
+        return len(self._trials)
+
+    def __iter__(self) -> Iterator[Trial]:
+        return iter(self._trials)
+
+    def __getitem__(self, position: int) -> Trial:
+        return self._trials[position]
+
+    def counts(self) -> NDArray[np.uint64]:
+        """Trials x counted neurons."""
+        return np.array([trial.counts for trial in self], np.uint64)
+
+    def mean_rates(self, condition: int | None = None) -> NDArray[np.float64]:
+        """Each counted neuron's rate in Hz, averaged over one condition's trials or over all."""
+        chosen = [trial for trial in self if condition in (None, trial.condition)]
+        if not chosen:
+            raise errors.NotFoundError(f"no finished trial has condition {condition}")
+        total = sum((trial.counts for trial in chosen[1:]), chosen[0].counts)
+        return total / (len(chosen) * self.seconds)
+
+    def rates(self, condition: int | None = None) -> pd.Series[float]:
+        """`mean_rates` as a pandas Series, by the neurons' ids or, if they have them, names."""
+        pandas, names = require("pandas", "data"), self.neurons.names
+        index = (
+            pandas.Index(self.neurons.ids, name="id") if names is None else pandas.Index(names, name="name")
+        )
+        rates: pd.Series[float] = pandas.Series(self.mean_rates(condition), index, name="rate_hz")
+        return rates
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} trials of {self.seconds} s on {self.graph.name!r}>"
+
+
+class Job(Shared):
+    """A running or finished batch. Iterating yields the unread trials as they finish."""
+
+    _kind = "job"
+
+    def __init__(self, server: Server, info: pb.JobInfo, graph: Graph | None = None) -> None:
+        super().__init__(server, info)
+        self.trials = info.trials
+        self.steps = info.steps
+        self.dt_ms = info.dt_ms
+        self._cursor = info.cursor
+        self._counted: Selection | bool = True
+        self._graph = graph
+        self._graph_id = info.graph.id
+
+    @property
+    def graph(self) -> Graph:
+        self._graph = self._graph or self.server.graph(self._graph_id)
+        return self._graph
+
+    def info(self) -> pb.JobInfo:
+        info: pb.JobInfo = self.server.call(describe_job=self._ref)
+        return info
+
+    def cancel(self) -> None:
+        """Stops it. Trials that have finished stay readable."""
+        self.server.call(cancel_job=self._ref)
+
+    def __iter__(self) -> Iterator[Trial]:
+        while True:
+            reply = self.server.call(
+                read_job=pb.ReadJob(job=self._ref, cursor=self._cursor, wait_ms=_WAIT_MS)
+            )
+            self._cursor = reply.next_cursor - len(reply.results)
+            for result in reply.results:
+                self._cursor += 1
+                yield Trial(self, result)
+            if reply.job.state == pb.JOB_STATE_FAILED and not reply.results:
+                raise errors.from_message(reply.job.failure)
+            if reply.job.state not in _UNDER_WAY and not reply.results:
+                return
+
+    def wait(self, *, progress: Progress = False) -> Trials:
+        """Collects the unread trials until the job ends."""
+        finished = []
+        with reporter(progress, self.trials, "trial") as report:
+            for trial in self:
+                finished.append(trial)
+                report(self._cursor)
+        return Trials(self, finished)

@@ -1,0 +1,162 @@
+"""Closed loops: stepped, where the network waits for the client, and clocked, where it does not."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from .inputs import Change, Reward, Setting
+from .outputs import Outputs, Query
+from .v1 import network_pb2 as pb
+from .v1 import rpc_pb2
+
+if TYPE_CHECKING:
+    from .network import Network
+
+_WAIT_MS = 200
+
+
+class Landed(NamedTuple):
+    """The step on which each change takes effect, and how many came too late for the step they named."""
+
+    steps: list[int]
+    late: int
+
+
+def listed(
+    inputs: Mapping[str, Setting] | None, reward: float | None, at: int | None, expires_after: int
+) -> list[Change | Reward]:
+    changes: list[Change | Reward] = [
+        Change(name, setting, at=at, expires_after=0 if setting is None else expires_after)
+        for name, setting in (inputs or {}).items()
+    ]
+    return changes if reward is None else [*changes, Reward(reward, at=at)]
+
+
+class Frame(Outputs):
+    """One period of a loop: its outputs, and a way to answer them.
+
+    Under a clock, `skipped` counts the periods just before this one that the reader did not get, and
+    `missed_deadlines` those so far that the server finished late. Times are the server's CLOCK_MONOTONIC.
+    """
+
+    skipped = 0
+    missed_deadlines = 0
+    due_ns = 0
+    ready_ns = 0
+
+    def __init__(
+        self,
+        query: Query,
+        period: int,
+        source: pb.Frame | pb.StepResult,
+        parts: list[pb.Outputs],
+        deliver: Callable[[list[Change | Reward]], Landed],
+    ) -> None:
+        super().__init__(query, source.first_step, source.step, parts)
+        self.period = period
+        self._deliver = deliver
+
+    def send(
+        self,
+        inputs: Mapping[str, Setting] | None = None,
+        *,
+        reward: float | None = None,
+        at: int | None = None,
+        expires_after: int = 0,
+    ) -> Landed:
+        """Changes inputs or gives a reward: with the next Step in a stepped loop, and at once under a clock."""
+        return self._deliver(listed(inputs, reward, at, expires_after))
+
+    def __repr__(self) -> str:
+        return f"<period {self.period}: steps {self.first_step} to {self.step}>"
+
+
+def stepped(network: Network, steps: int, periods: int | None, query: Query) -> Iterator[Frame]:
+    request = rpc_pb2.Request(step=pb.Step(network=network._ref, steps=steps, outputs=query.message))
+    changes = request.step.changes
+    now = 0
+
+    def queue(sent: list[Change | Reward]) -> Landed:
+        network._add_changes(changes, sent)
+        return Landed([now if change.at is None else change.at for change in sent], 0)
+
+    try:
+        for period in itertools.count() if periods is None else range(periods):
+            try:
+                replies = network._run(request)
+            finally:
+                del changes[:]
+            if replies[-1].end == pb.STEP_END_CANCELLED:
+                return
+            now = replies[0].step = replies[-1].step
+            yield Frame(query, period, replies[0], [reply.outputs for reply in replies], queue)
+    finally:
+        # What was sent in the last period has no Step to travel with.
+        if changes:
+            network.server.call(change_inputs=pb.ChangeInputs(network=network._ref, changes=changes))
+
+
+class Clock:
+    """A network's clock. Iterating yields its frames until it is stopped, as it is at the end of a `with`."""
+
+    def __init__(self, network: Network, query: Query, period: int, latest: bool, apply_late: bool) -> None:
+        self.network = network
+        self._query = query
+        self._period = period
+        self._latest = latest
+        self._apply_late = apply_late
+        self._stopped = False
+
+    def info(self) -> pb.ClockInfo:
+        return self.network.info().clock
+
+    def _control(self, action: str) -> None:
+        self.network.server.call(control_clock={"network": self.network._ref, action: {}})
+
+    def pause(self) -> None:
+        self._control("pause")
+
+    def resume(self) -> None:
+        self._control("resume")
+
+    def stop(self) -> None:
+        if not self._stopped:
+            self._stopped = True
+            self._control("stop")
+
+    def _deliver(self, changes: list[Change | Reward]) -> Landed:
+        return self.network.schedule(changes, apply_late=self._apply_late)
+
+    def read(self, wait_seconds: float = _WAIT_MS / 1000) -> list[Frame]:
+        """The unread frames (or only the latest), waiting this long for one."""
+        server = self.network.server
+        request = pb.ReadFrames(
+            network=self.network._ref,
+            period=self._period,
+            latest=self._latest,
+            wait_ms=min(round(wait_seconds * 1000), server.limits.wait_ms),
+        )
+        reply: pb.Frames = server.call(read_frames=request)
+        frames = []
+        for message in reply.frames:
+            frame = Frame(self._query, message.period, message, [message.outputs], self._deliver)
+            frame.skipped = message.period - self._period
+            frame.missed_deadlines = message.missed_deadlines
+            frame.due_ns, frame.ready_ns = message.due_ns, message.ready_ns
+            frames.append(frame)
+            self._period = message.period + 1
+        if reply.clock.state == pb.CLOCK_STATE_OFF and not frames:
+            self._stopped = True
+        return frames
+
+    def __iter__(self) -> Iterator[Frame]:
+        while not self._stopped:
+            yield from self.read()
+
+    def __enter__(self) -> Clock:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()

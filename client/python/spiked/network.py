@@ -1,0 +1,381 @@
+"""Networks: a model, its parameters, a seed and a state, on one graph."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import errors, loops, models, selection
+from ._arrays import duration, fill, floats, integers, pack, reals, unpack, whole
+from ._progress import Progress, reporter
+from ._shared import Shared, name_or_random
+from ._transport import Watcher
+from .inputs import Change, Input, Reward, Setting, image_message
+from .learning import Gains, LearningRule, Strongest, gains_message
+from .outputs import Query, StepResult, Wish
+from .readout import Readout
+from .selection import Neurons
+from .streams import Stream
+from .v1 import input_pb2, learning_pb2, rpc_pb2, server_pb2, storage_pb2, stream_pb2
+from .v1 import network_pb2 as pb
+
+if TYPE_CHECKING:
+    from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
+    from typing_extensions import Unpack
+
+    from .graph import Graph
+    from .server import Server
+
+
+class Network(Shared):
+    """A network on a server. If someone else resets or restores it, calls fail until `refresh`."""
+
+    _kind = "network"
+
+    def __init__(self, server: Server, info: pb.NetworkInfo, graph: Graph | None = None) -> None:
+        super().__init__(server, info)
+        self.dt_ms = info.dt_ms
+        self._graph = graph
+        self._adopt(info)
+
+    def _adopt(self, info: pb.NetworkInfo) -> None:
+        self._ref.epoch = info.epoch
+        self._known = info
+        self._kinds = {entry.name: entry.kind for entry in info.inputs}
+
+    @property
+    def graph(self) -> Graph:
+        self._graph = self._graph or self.server.graph(self._known.graph.id)
+        return self._graph
+
+    @property
+    def model(self) -> models.Model:
+        return models.from_message(self._known.model)
+
+    @property
+    def seed(self) -> int:
+        return self._known.seed
+
+    @property
+    def epoch(self) -> int:
+        return self._ref.epoch
+
+    @property
+    def now(self) -> int:
+        """The next step to run."""
+        return self.info().step
+
+    def info(self) -> pb.NetworkInfo:
+        info: pb.NetworkInfo = self.server.call(describe_network={"id": self.id})
+        return info
+
+    def refresh(self) -> pb.NetworkInfo:
+        """Accepts a reset or restore made elsewhere, and tells where the network is now."""
+        self._adopt(self.info())
+        return self._known
+
+    def reset(self, *, seed: int | None = None, keep_gains: bool = False, clear_inputs: bool = False) -> None:
+        """Back to the first step and state. Inputs stay, and pending changes are dropped."""
+        request = pb.ResetNetwork(
+            network=self._ref,
+            seed=None if seed is None else whole(seed, "seed"),
+            keep_gains=keep_gains,
+            clear_inputs=clear_inputs,
+        )
+        self._adopt(self.server.call(reset_network=request))
+
+    def fork(self, name: str | None = None, *, seed: int | None = None) -> Network:
+        """A copy that has the same future, unless it gets another seed or other inputs."""
+        request = pb.ForkNetwork(
+            network=self._ref,
+            name=name_or_random(name, "fork"),
+            seed=None if seed is None else whole(seed, "seed"),
+        )
+        return Network(self.server, self.server.call(fork_network=request), self._graph)
+
+    # Inputs
+
+    def _takes_images(self, name: str) -> bool:
+        if name not in self._kinds:
+            self._kinds.update((entry.name, entry.kind) for entry in self.info().inputs)
+        return self._kinds.get(name) == "vision"
+
+    def _change_message(self, change: Change | Reward) -> input_pb2.InputChange:
+        message = input_pb2.InputChange()
+        if change.at is not None:
+            message.at_step = whole(change.at, "at")
+        if isinstance(change, Reward):
+            message.reward = change.amount
+            return message
+        if change.expires_after:
+            message.expires_after = whole(change.expires_after, "expires_after")
+        if change.setting is None:
+            message.remove = change.name
+        elif isinstance(change.setting, Input):
+            message.define.CopyFrom(change.setting._message(change.name, self.graph))
+            self._kinds[change.name] = str(message.define.WhichOneof("kind"))
+        else:
+            values = np.asarray(change.setting)
+            message.update.name = change.name
+            if values.ndim > 1 and self._takes_images(change.name):
+                message.update.image.CopyFrom(image_message(values))
+            else:
+                fill(message.update.values, reals(values, f"the values for {change.name!r}"))
+        return message
+
+    def _add_changes(
+        self,
+        messages: RepeatedCompositeFieldContainer[input_pb2.InputChange],
+        changes: Iterable[Change | Reward],
+    ) -> None:
+        messages.extend([self._change_message(change) for change in changes])
+
+    def schedule(self, changes: Iterable[Change | Reward], *, apply_late: bool = False) -> loops.Landed:
+        """Queues all these changes, or none. One whose step has passed is refused unless `apply_late`."""
+        request = rpc_pb2.Request(change_inputs=pb.ChangeInputs(network=self._ref, apply_late=apply_late))
+        self._add_changes(request.change_inputs.changes, changes)
+        landed = self.server._transport.send(request)
+        return loops.Landed(list(landed.steps), landed.late)
+
+    def change(
+        self,
+        inputs: Mapping[str, Setting] | None = None,
+        *,
+        reward: float | None = None,
+        at: int | None = None,
+        expires_after: int = 0,
+        apply_late: bool = False,
+    ) -> loops.Landed:
+        """Defines, updates or (with None) removes inputs by name, on the next step or `at` a later one."""
+        return self.schedule(loops.listed(inputs, reward, at, expires_after), apply_late=apply_late)
+
+    # Running
+
+    def _run(
+        self, request: rpc_pb2.Request, report: Callable[[int], None] | None = None
+    ) -> list[pb.StepResult]:
+        """Sends a Step, and more for as long as replies come back full."""
+        replies: list[pb.StepResult] = []
+        total, interrupted = request.step.steps, False
+
+        def waiting() -> None:
+            if report is not None and (info := self.info()).target_step > info.step:
+                report(max(total - (info.target_step - info.step), 0))
+
+        def interrupt() -> None:
+            nonlocal interrupted
+            interrupted = True
+            self.cancel()
+
+        while True:
+            reply: pb.StepResult = self.server._transport.send(request, Watcher(waiting, interrupt))
+            replies.append(reply)
+            if interrupted:
+                raise errors.StepInterrupted(reply.step)
+            if reply.end == pb.STEP_END_FAILED:
+                failure = errors.from_message(reply.failure)
+                raise type(failure)(f"stopped at step {reply.step}: {failure}")
+            done = reply.step - replies[0].first_step
+            if report is not None:
+                report(done)
+            if reply.end != pb.STEP_END_REPLY_FULL or done == total:
+                return replies
+            rest = pb.Step(
+                network=self._ref, steps=total - done, outputs=request.step.outputs, expected_step=reply.step
+            )
+            request = rpc_pb2.Request(step=rest)
+
+    def step(
+        self,
+        steps: int | None = None,
+        *,
+        seconds: float | None = None,
+        inputs: Mapping[str, Setting] | None = None,
+        reward: float | None = None,
+        changes: Iterable[Change | Reward] = (),
+        expected_step: int | None = None,
+        progress: Progress = False,
+        **outputs: Unpack[Wish],
+    ) -> StepResult:
+        """Changes inputs, advances (one step if no length is given) and returns outputs, in one round trip.
+
+        Ctrl-C stops the network and raises `StepInterrupted`.
+        """
+        query = Query(self.graph, self.dt_ms, outputs)
+        request = rpc_pb2.Request()
+        step = request.step
+        step.network.CopyFrom(self._ref)
+        step.steps = 1 if steps is None and seconds is None else duration(steps, seconds, self.dt_ms)
+        step.outputs.CopyFrom(query.message)
+        if expected_step is not None:
+            step.expected_step = whole(expected_step, "expected_step")
+        self._add_changes(step.changes, [*loops.listed(inputs, reward, None, 0), *changes])
+        if not progress:
+            return StepResult(query, self._run(request))
+        with reporter(progress, step.steps, "step") as report:
+            return StepResult(query, self._run(request, report))
+
+    def cancel(self) -> int:
+        """Ends the running and queued Steps, whoever sent them, and returns the step reached."""
+        return int(self.server.call(cancel_step={"id": self.id}).step)
+
+    def loop(
+        self, period_steps: int = 1, *, periods: int | None = None, **outputs: Unpack[Wish]
+    ) -> Iterator[loops.Frame]:
+        """A stepped closed loop. Each period is one round trip, which carries what the last frame sent."""
+        query = Query(self.graph, self.dt_ms, outputs)
+        return loops.stepped(self, whole(period_steps, "period_steps"), periods, query)
+
+    def start_clock(
+        self,
+        period_steps: int = 1,
+        *,
+        speed: float = 1.0,
+        latest: bool = False,
+        apply_late: bool = True,
+        silence_ms: int = 0,
+        paused: bool = False,
+        **outputs: Unpack[Wish],
+    ) -> loops.Clock:
+        """Lets the network run by itself at `speed` times real time, until the clock is stopped.
+
+        With `latest`, a slow reader skips to the newest frame. Unless `silence_ms` is 0, the network pauses
+        after that long without an input change.
+        """
+        query = Query(self.graph, self.dt_ms, outputs)
+        start = pb.StartClock(
+            period_steps=whole(period_steps, "period_steps", 32),
+            speed=speed,
+            outputs=query.message,
+            silence_ms=whole(silence_ms, "silence_ms", 32),
+            paused=paused,
+        )
+        self.server.call(control_clock=pb.ControlClock(network=self._ref, start=start))
+        return loops.Clock(self, query, 0, latest, apply_late)
+
+    def clock(self, *, latest: bool = False, apply_late: bool = True, **outputs: Unpack[Wish]) -> loops.Clock:
+        """Joins a clock that is running already. Name the same outputs as whoever started it."""
+        query = Query(self.graph, self.dt_ms, outputs)
+        return loops.Clock(self, query, self.info().clock.periods, latest, apply_late)
+
+    def subscribe(
+        self,
+        neurons: Neurons | None = None,
+        *,
+        lossless: bool = False,
+        lease_ms: int = 0,
+        buffer_bytes: int = 0,
+    ) -> Stream:
+        """A stream of spikes from now on. The network waits for a `lossless` one, up to the lease."""
+        request = stream_pb2.Subscribe(
+            network=self._ref,
+            neurons=None if neurons is None else selection.to_message(self.graph, neurons),
+            lossless=lossless,
+            lease_ms=whole(lease_ms, "lease_ms", 32),
+            buffer_bytes=whole(buffer_bytes, "buffer_bytes"),
+        )
+        return Stream(self, self.server.call(subscribe=request))
+
+    def timeline(self, seconds: float) -> server_pb2.Timeline:
+        """Records where the network's time goes, for this long."""
+        request = server_pb2.TraceTimeline(network=self._ref, duration_ms=round(seconds * 1000))
+        timeline: server_pb2.Timeline = self.server.call(trace_timeline=request)
+        return timeline
+
+    # State, gains, learning and readouts
+
+    def state(self, *names: str, neurons: Neurons | None = None) -> dict[str, NDArray[Any]]:
+        """The named state arrays, or all of them."""
+        chosen = None if neurons is None else selection.to_message(self.graph, neurons)
+        state = self.server.call(read_state=pb.ReadState(network=self._ref, names=names, neurons=chosen))
+        return {array.name: unpack(array.values).copy() for array in state.arrays}
+
+    def set_state(self, arrays: Mapping[str, ArrayLike], *, neurons: Neurons | None = None) -> None:
+        """Writes state arrays by name. A single value goes to every element."""
+        chosen = None if neurons is None else selection.to_message(self.graph, neurons)
+        request = pb.WriteState(network=self._ref, neurons=chosen)
+        for name, present in (self.state(*arrays, neurons=neurons) if arrays else {}).items():
+            values = (floats if present.dtype.kind == "f" else integers)(arrays[name], present.dtype, name)
+            request.arrays.add(
+                name=name, values=pack(values if values.ndim else np.full_like(present, values))
+            )
+        self.server.call(write_state=request)
+
+    def gains(self) -> Gains:
+        """The edges that have gains, ascending, and their values. All others have gain 1."""
+        gains = self.server.call(read_gains=self._ref)
+        return Gains(unpack(gains.edges, np.uint32), unpack(gains.values, np.float32))
+
+    def set_gains(self, edges: ArrayLike, values: ArrayLike) -> None:
+        request = learning_pb2.WriteGains(network=self._ref, gains=gains_message(edges, values))
+        self.server.call(write_gains=request)
+
+    def learn(
+        self, edges: ArrayLike | Strongest, rule: LearningRule | None = None, *, frozen: bool = False
+    ) -> NDArray[np.uint32]:
+        """Learns on these edges from now on, or on none if there are none. Returns them, ascending."""
+        request = learning_pb2.SetLearning(
+            network=self._ref, rule=asdict(rule or LearningRule()), frozen=frozen
+        )
+        if isinstance(edges, Strongest):
+            request.strongest.sources.CopyFrom(selection.to_message(self.graph, edges.sources))
+            request.strongest.targets.CopyFrom(selection.to_message(self.graph, edges.targets))
+            request.strongest.count = whole(edges.count, "count")
+        else:
+            fill(request.edges, integers(edges, np.uint64, "edges"))
+        return unpack(self.server.call(set_learning=request).edges, np.uint32)
+
+    def freeze(self, frozen: bool = True) -> None:
+        """While frozen, rewards move no gain. Traces go on."""
+        self.server.call(set_learning=learning_pb2.SetLearning(network=self._ref, frozen=frozen))
+
+    def set_readout(self, name: str, readout: Readout | None) -> None:
+        """Defines a readout or, with None, removes it. With the same neurons and tau, its rates carry on."""
+        if readout is None:
+            request = learning_pb2.SetReadout(network=self._ref, remove=name)
+        else:
+            request = learning_pb2.SetReadout(network=self._ref, define=readout._message(name, self.graph))
+        self.server.call(set_readout=request)
+
+    # Snapshots and recordings
+
+    def save(self, label: str = "") -> storage_pb2.SnapshotInfo:
+        """Takes a snapshot, and returns once it is on the server's disk. A labelled one is kept."""
+        info: storage_pb2.SnapshotInfo = self.server.call(
+            save_snapshot={"network": self._ref, "label": label}
+        )
+        return info
+
+    def snapshots(self) -> list[storage_pb2.SnapshotInfo]:
+        return list(self.server.call(list_snapshots=self._ref).snapshots)
+
+    def restore(self, label: str = "") -> None:
+        self._adopt(self.server.call(restore_snapshot={"network": self._ref, "label": label}))
+
+    def delete_snapshot(self, label: str = "") -> None:
+        self.server.call(delete_snapshot={"network": self._ref, "label": label})
+
+    def record(self, on: bool = True) -> None:
+        """Starts recording input changes with the steps they land on, or stops."""
+        self.server.call(record={"network": self._ref, "on": on})
+
+    def export(self, path: str | os.PathLike[str], *, snapshot: str | None = None) -> None:
+        """Writes the network as it is now, or a saved snapshot, to a file for `Server.load`."""
+        self._download(path, {"present": {}} if snapshot is None else {"snapshot": snapshot})
+
+    def export_recording(self, path: str | os.PathLike[str]) -> None:
+        """Writes the recording to a file for `Server.load_recording`."""
+        self._download(path, {"recording": {}})
+
+    def _download(self, path: str | os.PathLike[str], what: dict[str, Any]) -> None:
+        file = self.server.call(export_network={"network": self._ref, **what})
+        data = bytearray()
+        while len(data) < file.bytes:
+            data += self.server.call(read_file={"file": file.id, "offset": len(data)}).data
+        Path(path).write_bytes(data)

@@ -1,0 +1,233 @@
+"""What to ask of a Step or a clock, and what comes back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import selection
+from ._arrays import unpack, whole
+from ._extras import require
+from .errors import InvalidError
+from .selection import Neurons
+from .v1 import common_pb2, network_pb2
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .graph import Graph
+
+
+class Wish(TypedDict, total=False):
+    """The keywords that choose outputs."""
+
+    spikes: Neurons | bool  # True for every neuron's
+    counts: Neurons | bool  # True for every neuron's
+    groups: Iterable[Neurons]  # one count for each
+    traces: Neurons
+    trace_every: int
+    readouts: str | Sequence[str]
+    rates: str | Sequence[str]  # readouts whose smoothed rates are wanted
+
+
+@dataclass(frozen=True, eq=False)
+class Spikes:
+    """The spikes of consecutive steps: by step, and within one by position in the graph."""
+
+    graph: Graph
+    dt_ms: float
+    first_step: int
+    per_step: NDArray[np.uint32]
+    indices: NDArray[np.uint32]
+
+    @cached_property
+    def steps(self) -> NDArray[np.int64]:
+        return np.repeat(np.arange(len(self.per_step)) + self.first_step, self.per_step)
+
+    @property
+    def seconds(self) -> NDArray[np.float64]:
+        return self.steps.astype(np.float64) * self.dt_ms / 1000
+
+    @property
+    def ids(self) -> NDArray[np.uint64]:
+        return self.graph.ids[self.indices]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def steps_of(self, neurons: Neurons) -> NDArray[np.int64]:
+        """When these neurons fired."""
+        return self.steps[np.isin(self.indices, self.graph.indices(neurons))]
+
+    def to_frame(self) -> pd.DataFrame:
+        columns = {"step": self.steps, "seconds": self.seconds, "id": self.ids}
+        frame: pd.DataFrame = require("pandas", "data").DataFrame(columns)
+        return frame
+
+    @classmethod
+    def _join(cls, graph: Graph, dt_ms: float, parts: Sequence[common_pb2.Spikes]) -> Spikes:
+        per_step = _joined([unpack(part.per_step, np.uint32) for part in parts])
+        indices = _joined([unpack(part.neurons, np.uint32) for part in parts])
+        return cls(graph, dt_ms, parts[0].first_step, per_step, indices)
+
+
+@dataclass(frozen=True, eq=False)
+class Traces:
+    """Membranes after each of `steps`, as samples x neurons, in the order asked for. In mV for ExpLIF."""
+
+    graph: Graph
+    dt_ms: float
+    steps: NDArray[np.int64]
+    indices: NDArray[np.uint32]
+    values: NDArray[np.float64]
+
+    @property
+    def seconds(self) -> NDArray[np.float64]:
+        return self.steps.astype(np.float64) * self.dt_ms / 1000
+
+    @property
+    def ids(self) -> NDArray[np.uint64]:
+        return self.graph.ids[self.indices]
+
+
+def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _names(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def spike_query(graph: Graph, spikes: Neurons | bool) -> common_pb2.Neurons | None:
+    if spikes is False:
+        return None
+    return selection.to_message(graph, graph.all if spikes is True else spikes)
+
+
+def count_query(
+    graph: Graph, counts: Neurons | bool, groups: Iterable[Neurons]
+) -> common_pb2.CountQuery | None:
+    if isinstance(groups, str | selection.Selection):
+        groups = [groups]
+    sums = [selection.to_message(graph, group) for group in groups]
+    if not isinstance(counts, bool):
+        return common_pb2.CountQuery(neurons=selection.to_message(graph, counts), groups=sums)
+    return common_pb2.CountQuery(active=counts, groups=sums) if counts or sums else None
+
+
+def neuron_counts(graph: Graph, counts: common_pb2.Counts) -> NDArray[np.uint64]:
+    """The counts of the chosen neurons or, if none were chosen, of all."""
+    chosen = unpack(counts.neurons, np.uint64)
+    if len(chosen):
+        return chosen
+    every = np.zeros(graph.neurons, np.uint64)
+    every[unpack(counts.active_neurons, np.uint32)] = unpack(counts.active_counts, np.uint64)
+    return every
+
+
+class Query:
+    """A wish in the protocol's form, made once however often it is sent."""
+
+    def __init__(self, graph: Graph, dt_ms: float, wish: Wish) -> None:
+        for key in wish.keys() - Wish.__annotations__.keys():
+            raise TypeError(f"unexpected keyword {key!r}; {selection.near(key, Wish.__annotations__)}")
+        self.graph, self.dt_ms = graph, dt_ms
+        self.message = network_pb2.OutputQuery(
+            spikes=spike_query(graph, wish.get("spikes", False)),
+            counts=count_query(graph, wish.get("counts", False), wish.get("groups", ())),
+            readouts=_names(wish.get("readouts", ())),
+            rates=_names(wish.get("rates", ())),
+        )
+        self.traced = graph.select(wish["traces"]) if "traces" in wish else None
+        if self.traced is not None:
+            self.message.traces.neurons.CopyFrom(selection.to_message(graph, self.traced))
+            self.message.traces.every = whole(wish.get("trace_every", 1), "trace_every", 32)
+
+
+class Outputs:
+    """The outputs of the steps from `first_step` up to `step`. One that was not asked for raises."""
+
+    def __init__(
+        self, query: Query, first_step: int, step: int, parts: Sequence[network_pb2.Outputs]
+    ) -> None:
+        self.first_step = first_step
+        self.step = step
+        self._query = query
+        self._parts = parts
+
+    def _require(self, asked: object, keyword: str) -> None:
+        if not asked:
+            raise InvalidError(f"these outputs have no {keyword}; ask for them with {keyword}=")
+
+    @cached_property
+    def spikes(self) -> Spikes:
+        self._require(self._query.message.HasField("spikes"), "spikes")
+        return Spikes._join(self._query.graph, self._query.dt_ms, [part.spikes for part in self._parts])
+
+    @cached_property
+    def counts(self) -> NDArray[np.uint64]:
+        """Spikes of each neuron, in the order asked for."""
+        asked = self._query.message.counts
+        self._require(asked.active or asked.HasField("neurons"), "counts")
+        first, *rest = (neuron_counts(self._query.graph, part.counts) for part in self._parts)
+        return sum(rest, first)
+
+    @cached_property
+    def groups(self) -> NDArray[np.uint64]:
+        """Spikes of each group, in the order asked for."""
+        self._require(self._query.message.counts.groups, "groups")
+        first, *rest = (unpack(part.counts.groups, np.uint64) for part in self._parts)
+        return sum(rest, first)
+
+    @cached_property
+    def traces(self) -> Traces:
+        query = self._query
+        self._require(query.traced, "traces")
+        assert query.traced is not None
+        distinct, columns = np.unique(query.traced.indices, return_inverse=True)
+        values = _joined([unpack(part.traces.values, np.float64) for part in self._parts])
+        samples = values.reshape(-1, len(distinct))[:, columns]
+        every = max(query.message.traces.every, 1)
+        steps = (-(-self.first_step // every) + np.arange(len(samples))) * every
+        return Traces(query.graph, query.dt_ms, steps, query.traced.indices, samples)
+
+    @property
+    def readouts(self) -> dict[str, NDArray[np.float32]]:
+        """Each readout's outputs after the last step."""
+        pairs = zip(self._query.message.readouts, self._parts[-1].readouts, strict=False)
+        return {name: unpack(values, np.float32) for name, values in pairs}
+
+    @property
+    def rates(self) -> dict[str, NDArray[np.float32]]:
+        """Each readout's smoothed rates after the last step, in Hz."""
+        pairs = zip(self._query.message.rates, self._parts[-1].rates, strict=False)
+        return {name: unpack(values, np.float32) for name, values in pairs}
+
+
+class StepResult(Outputs):
+    """What `Network.step` returns. If it was `cancelled`, `step` is where it stopped."""
+
+    def __init__(self, query: Query, replies: Sequence[network_pb2.StepResult]) -> None:
+        super().__init__(query, replies[0].first_step, replies[-1].step, [reply.outputs for reply in replies])
+        self._replies = replies
+
+    @property
+    def cancelled(self) -> bool:
+        return self._replies[-1].end == network_pb2.STEP_END_CANCELLED
+
+    @property
+    def spike_count(self) -> int:
+        """Over the whole network."""
+        return sum(reply.spike_count for reply in self._replies)
+
+    @property
+    def device_seconds(self) -> float:
+        return sum(reply.device_time_ns for reply in self._replies) / 1e9
+
+    def __repr__(self) -> str:
+        return f"<steps {self.first_step} to {self.step}: {self.spike_count} spikes>"

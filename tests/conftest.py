@@ -1,0 +1,76 @@
+"""Fixtures for every test that needs a daemon. Its back end is SPIKED_TEST_BACKEND."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.daemon import BACKEND, ROOT, Daemon  # noqa: E402
+
+
+def clear(server):
+    for thing in (*server.jobs(), *server.networks(), *server.graphs()):
+        thing.delete()
+
+
+def connection_to(daemon):
+    with daemon.connect(retry_seconds=1) as server:
+        yield server
+    assert daemon.process.poll() is None, f"spiked died:\n{daemon.log()[-8000:]}"
+    with daemon.connect() as server:
+        clear(server)
+
+
+@pytest.fixture(scope="session")
+def backend():
+    return BACKEND
+
+
+@pytest.fixture(scope="session")
+def daemon():
+    """One daemon for all the tests that can share it."""
+    with Daemon() as shared:
+        yield shared
+
+
+@pytest.fixture
+def server(daemon):
+    """A connection to the shared daemon, which is emptied after the test."""
+    yield from connection_to(daemon)
+
+
+@pytest.fixture(scope="session")
+def cpu_daemon():
+    with Daemon(backend="cpu") as shared:
+        yield shared
+
+
+@pytest.fixture
+def cpu_server(cpu_daemon):
+    """Like `server`, but a second daemon and always on the CPU."""
+    yield from connection_to(cpu_daemon)
+
+
+@pytest.fixture
+def start_daemon():
+    """Starts daemons of the test's own, with Daemon's arguments, and stops them afterwards."""
+    with ExitStack() as running:
+        yield lambda *arguments, **options: running.enter_context(Daemon(*arguments, **options))
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    if BACKEND != "cuda":
+        pytest.skip("needs a GPU and SPIKED_TEST_BACKEND=cuda")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of reference scripts and real data."""
+    folder = Path(os.environ.get("SPIKED_SHARED", ROOT.parent / "shared"))
+    if not (folder / "reference").is_dir():
+        pytest.skip("needs the reference scripts and data: set SPIKED_SHARED")
+    return folder
