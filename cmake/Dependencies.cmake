@@ -20,6 +20,7 @@ spiked_import(protobuf-c protobuf-c/protobuf-c.h)
 spiked_import(mpfr mpfr.h)
 spiked_import(sodium sodium.h)
 spiked_import(jansson jansson.h)
+spiked_import(config libconfig.h)
 spiked_import(cmocka cmocka.h)
 
 # In earlier versions one connect-and-close kills the ipc listener.

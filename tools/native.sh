@@ -7,6 +7,7 @@ native_libraries=(
     "mpfr|libmpfr-dev|mpfr.h|MPFR_VERSION_MAJOR >= 4"
     "libsodium|libsodium-dev|sodium.h|SODIUM_LIBRARY_VERSION_MAJOR >= 10"
     "jansson|libjansson-dev|jansson.h|JANSSON_VERSION_HEX >= 0x020d00"
+    "libconfig|libconfig-dev (1.7 or later)|libconfig.h|LIBCONFIG_VER_MAJOR == 1 && LIBCONFIG_VER_MINOR >= 7"
     "cmocka|libcmocka-dev|cmocka.h|1"
     "protobuf-c|libprotobuf-c-dev|protobuf-c/protobuf-c.h|PROTOBUF_C_VERSION_NUMBER >= 1004000"
 )
