@@ -60,6 +60,7 @@ typedef struct sk_account {
 } sk_account;
 
 uint64_t sk_account_used(const sk_account *account);
+void sk_account_set_limit(sk_account *account, uint64_t limit);
 sk_status sk_account_charge(sk_account *account, uint64_t bytes, sk_error *error);
 void sk_account_refund(sk_account *account, uint64_t bytes);
 
@@ -400,10 +401,9 @@ void sk_lane_interrupt(sk_lane *lane);
 /* Runs a slice on the calling thread. Blocks. */
 const sk_result *sk_lane_run(sk_lane *lane, sk_network *network, const sk_slice *slice);
 
-#ifdef SPIKED_TEST_HOOKS
-/* Makes the lane's next slice of a network fail as a faulty kernel would: on a GPU, by a real trap. */
+/* For test builds. Makes the lane's next slice of a network fail as a faulty kernel would: on a GPU, by a
+ * real trap. */
 void sk_lane_trap_next(sk_lane *lane);
-#endif
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,229 @@
+#include "kernels/core/lane.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "kernels/core/batch.h"
+
+/* Bounds the memory of one slice's samples. */
+#define MAX_SAMPLES (1U << 18)
+
+typedef enum { IDLE, SPINNING, HANDED_OVER, FINISHED } phase;
+
+struct sk_lane_thread {
+    pthread_t id;
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    bool started, pending, stopping;
+    void (*wake)(void *context);
+    void *context;
+    _Atomic phase phase;
+    sk_batch *batch;
+    uint64_t batch_budget_ns;
+};
+
+uint64_t sk_now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+void sk_slice_limit(sk_slice *slice, uint64_t steps) {
+    if (steps < slice->steps) {
+        slice->steps = steps;
+        slice->report = (sk_report_spec){0};
+    }
+}
+
+static void take_turn(sk_lane *lane) {
+    lane->turn ^= !lane->keeps_turn;
+    lane->result = &lane->results[lane->turn];
+    *lane->result = (sk_result){0};
+    lane->started_ns = sk_now_ns();
+}
+
+static void accept_slice(sk_lane *lane, sk_network *network, const sk_slice *slice) {
+    take_turn(lane);
+    lane->network = network;
+    lane->slice = *slice;
+    lane->result->first_step = network->step;
+}
+
+static void launch(sk_lane *lane) {
+    sk_network *network = lane->network;
+    sk_slice *slice = &lane->slice;
+    lane->wanted_steps = slice->steps;
+    slice->probe_every = (uint32_t)sk_max(slice->probe_every, 1);
+    sk_slice_limit(slice, sk_plan_settle(&network->plan, network->model, &network->constants, network->step));
+    if (slice->probe_count)
+        sk_slice_limit(slice, (uint64_t)(MAX_SAMPLES / slice->probe_count) * slice->probe_every);
+    lane->device->backend->launch(lane);
+}
+
+static bool has_finished(sk_lane *lane) {
+    return !lane->device->backend->finished || lane->device->backend->finished(lane);
+}
+
+static const sk_result *conclude(sk_lane *lane) {
+    sk_result *result = lane->result;
+    lane->network->step += result->steps;
+    lane->trap = false;
+    result->reported = result->error.status == SK_OK && result->steps == lane->wanted_steps;
+    if (lane->slice.probe_count)
+        result->sample_count = sk_samples_in(result->first_step, result->steps, lane->slice.probe_every);
+    result->elapsed_ns = sk_now_ns() - lane->started_ns;
+    return result;
+}
+
+static const sk_result *run_accepted(sk_lane *lane) {
+    launch(lane);
+    while (!has_finished(lane))
+        continue;
+    return conclude(lane);
+}
+
+const sk_result *sk_lane_run_within(sk_lane *lane, sk_network *network, const sk_slice *slice) {
+    accept_slice(lane, network, slice);
+    return run_accepted(lane);
+}
+
+static void set_interrupt(sk_lane *lane, bool on) {
+    __atomic_store_n(lane->interrupt, on, __ATOMIC_RELAXED);
+}
+
+const sk_result *sk_lane_run(sk_lane *lane, sk_network *network, const sk_slice *slice) {
+    set_interrupt(lane, false);
+    return sk_lane_run_within(lane, network, slice);
+}
+
+/* A batch's inner slices all use the turn after the caller's latest, whose result must stay readable. */
+static void run_batch(sk_lane *lane, sk_batch *batch, uint64_t budget_ns) {
+    uint64_t started_ns = lane->started_ns;
+    sk_error error = {0};
+    lane->keeps_turn = true;
+    sk_batch_advance(batch, lane, budget_ns ? started_ns + budget_ns : UINT64_MAX, &error);
+    lane->keeps_turn = false;
+    *lane->result = (sk_result){.error = error, .elapsed_ns = sk_now_ns() - started_ns};
+}
+
+static bool await_work(struct sk_lane_thread *thread) {
+    pthread_mutex_lock(&thread->lock);
+    while (!thread->pending && !thread->stopping)
+        pthread_cond_wait(&thread->has_work, &thread->lock);
+    bool has_work = thread->pending;
+    thread->pending = false;
+    pthread_mutex_unlock(&thread->lock);
+    return has_work;
+}
+
+static void *serve(void *argument) {
+    sk_lane *lane = argument;
+    struct sk_lane_thread *thread = lane->thread;
+    while (await_work(thread)) {
+        if (thread->batch)
+            run_batch(lane, thread->batch, thread->batch_budget_ns);
+        else
+            run_accepted(lane);
+        thread->phase = FINISHED;
+        if (thread->wake)
+            thread->wake(thread->context);
+    }
+    return NULL;
+}
+
+static void signal_thread(struct sk_lane_thread *thread, bool *flag) {
+    pthread_mutex_lock(&thread->lock);
+    *flag = true;
+    pthread_mutex_unlock(&thread->lock);
+    pthread_cond_signal(&thread->has_work);
+}
+
+static void hand_over(sk_lane *lane, sk_batch *batch, uint64_t budget_ns) {
+    lane->thread->batch = batch;
+    lane->thread->batch_budget_ns = budget_ns;
+    lane->thread->phase = HANDED_OVER;
+    signal_thread(lane->thread, &lane->thread->pending);
+}
+
+void sk_lane_start(sk_lane *lane, sk_network *network, const sk_slice *slice) {
+    set_interrupt(lane, false);
+    accept_slice(lane, network, slice);
+    if (!lane->device->backend->finished) {
+        hand_over(lane, NULL, 0);
+        return;
+    }
+    lane->thread->phase = SPINNING;
+    launch(lane);
+}
+
+void sk_lane_start_batch(sk_lane *lane, sk_batch *batch, uint64_t budget_ns) {
+    set_interrupt(lane, false);
+    take_turn(lane);
+    hand_over(lane, batch, budget_ns);
+}
+
+bool sk_lane_spins(const sk_lane *lane) {
+    return lane->thread->phase == SPINNING;
+}
+
+const sk_result *sk_lane_poll(sk_lane *lane) {
+    phase now = lane->thread->phase;
+    if (now == SPINNING && has_finished(lane))
+        conclude(lane);
+    else if (now != FINISHED)
+        return NULL;
+    lane->thread->phase = IDLE;
+    return lane->result;
+}
+
+void sk_lane_interrupt(sk_lane *lane) {
+    set_interrupt(lane, true);
+}
+
+void sk_lane_trap_next(sk_lane *lane) {
+    lane->trap = true;
+}
+
+sk_status sk_lane_create(sk_device *device, void (*wake)(void *context), void *context, sk_lane **lane,
+                         sk_error *error) {
+    sk_lane *created = calloc(1, sizeof *created);
+    struct sk_lane_thread *thread = calloc(1, sizeof *thread);
+    if (!created || !thread) {
+        free(created);
+        free(thread);
+        return sk_fail_host_memory(error, "a lane");
+    }
+    created->device = device;
+    created->interrupt = &created->own_interrupt;
+    created->thread = thread;
+    thread->wake = wake;
+    thread->context = context;
+    pthread_mutex_init(&thread->lock, NULL);
+    pthread_cond_init(&thread->has_work, NULL);
+    sk_status status = device->backend->open_lane(created, error);
+    if (status == SK_OK && !(thread->started = pthread_create(&thread->id, NULL, serve, created) == 0))
+        status = sk_fail_host_memory(error, "a lane's thread");
+    if (status == SK_OK)
+        *lane = created;
+    else
+        sk_lane_destroy(created);
+    return status;
+}
+
+void sk_lane_destroy(sk_lane *lane) {
+    if (!lane)
+        return;
+    struct sk_lane_thread *thread = lane->thread;
+    sk_lane_interrupt(lane);
+    while (sk_lane_spins(lane))
+        sk_lane_poll(lane);
+    signal_thread(thread, &thread->stopping);
+    if (thread->started)
+        pthread_join(thread->id, NULL);
+    lane->device->backend->close_lane(lane);
+    pthread_cond_destroy(&thread->has_work);
+    pthread_mutex_destroy(&thread->lock);
+    free(thread);
+    free(lane);
+}

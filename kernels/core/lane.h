@@ -1,0 +1,49 @@
+/* A lane owns a thread, for batches and for back ends whose slices block, and two alternating results. */
+#ifndef SPIKED_KERNELS_CORE_LANE_H
+#define SPIKED_KERNELS_CORE_LANE_H
+
+#include "kernels/core/network.h"
+
+SK_BEGIN_C
+
+struct sk_lane {
+    sk_device *device;
+    void *own; /* the back end's */
+
+    /* The slice in hand. `turn` alternates with every start, and says which of the back end's two sets of
+     * output buffers `result` may point into. */
+    sk_network *network;
+    sk_slice slice;
+    sk_result *result;
+    unsigned turn;
+    uint64_t started_ns;
+    bool trap;
+
+    uint32_t *interrupt; /* a back end may point this at memory that its device can read */
+    uint32_t own_interrupt;
+    uint64_t wanted_steps;
+    bool keeps_turn;
+    sk_result results[2];
+    struct sk_lane_thread *thread;
+};
+
+uint64_t sk_now_ns(void);
+
+static inline bool sk_lane_interrupted(const sk_lane *lane) {
+    return __atomic_load_n(lane->interrupt, __ATOMIC_RELAXED);
+}
+
+/* Shortens a slice, which then no longer reports. */
+void sk_slice_limit(sk_slice *slice, uint64_t steps);
+
+/* How many of `steps` steps from `first` are sampled. */
+SK_INLINE uint64_t sk_samples_in(uint64_t first, uint64_t steps, uint32_t every) {
+    return sk_ceil_div(first + steps, every) - sk_ceil_div(first, every);
+}
+
+/* sk_lane_run for a batch, on the lane's own thread. */
+const sk_result *sk_lane_run_within(sk_lane *lane, sk_network *network, const sk_slice *slice);
+
+SK_END_C
+
+#endif

@@ -1,0 +1,45 @@
+/* Philox4x32-10 (Salmon et al. 2011). A word depends only on its seed, stream, step and index, so neither
+ * the back end nor the split into slices can change it. */
+#ifndef SPIKED_KERNELS_MODEL_PHILOX_H
+#define SPIKED_KERNELS_MODEL_PHILOX_H
+
+#include "kernels/model/portable.h"
+
+enum { SK_STREAM_NOISE, SK_STREAM_BASELINE, SK_STREAM_POISSON, SK_STREAM_TRIAL, SK_STREAM_GRAPH };
+
+typedef struct {
+    uint32_t word[4];
+} sk_philox_block;
+
+/* Words 4 * block to 4 * block + 3. */
+SK_INLINE sk_philox_block sk_philox(uint64_t seed, uint32_t stream, uint64_t step, uint32_t block) {
+    uint32_t a = block, b = stream, c = (uint32_t)step, d = (uint32_t)(step >> 32);
+    uint32_t key_low = (uint32_t)seed, key_high = (uint32_t)(seed >> 32);
+    SK_UNROLL
+    for (int round = 0; round < 10; round++) {
+        uint64_t p = (uint64_t)a * 0xD2511F53U, q = (uint64_t)c * 0xCD9E8D57U;
+        a = (uint32_t)(q >> 32) ^ b ^ key_low;
+        b = (uint32_t)q;
+        c = (uint32_t)(p >> 32) ^ d ^ key_high;
+        d = (uint32_t)p;
+        key_low += 0x9E3779B9U;
+        key_high += 0xBB67AE85U;
+    }
+    sk_philox_block result = {{a, b, c, d}};
+    return result;
+}
+
+SK_INLINE uint32_t sk_philox_word(uint64_t seed, uint32_t stream, uint64_t step, uint32_t index) {
+    sk_philox_block block = sk_philox(seed, stream, step, index / 4);
+    /* Selecting, rather than indexing, keeps the block in a GPU's registers. */
+    uint32_t even = index & 2 ? block.word[2] : block.word[0];
+    uint32_t odd = index & 2 ? block.word[3] : block.word[1];
+    return index & 1 ? odd : even;
+}
+
+/* Maps a word onto [0, n). */
+SK_INLINE uint32_t sk_below(uint32_t word, uint32_t n) {
+    return (uint32_t)((uint64_t)word * n >> 32);
+}
+
+#endif
