@@ -1,0 +1,152 @@
+/* Gets a request to the server and its reply back, over as many connections as that takes. It owns the
+ * channel.
+ *
+ * A request is sent again unchanged, and the server knows it by its client id and sequence. A restarted
+ * server has forgotten those, so a request that changes something is then reported instead of repeated. */
+#include "client.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { DEFAULT_RETRY_MS = 10000, FIRST_PAUSE_MS = 1, IDLE_MS = 20, MS = 1000000 };
+
+spiked_status patience_check(const patience *self) {
+    const spiked_options *options = self->options;
+    if (self->deadline_ns && now_ns() > self->deadline_ns)
+        return failure(SPIKED_GAVE_UP, "the server did not answer in time");
+    if (options->waiting && !options->waiting(options->context))
+        return failure(SPIKED_GAVE_UP, "stopped waiting for the server");
+    return SPIKED_OK;
+}
+
+static patience patience_for(const spiked_client *client, uint64_t ms) {
+    return (patience){&client->options, ms ? now_ns() + ms * MS : 0};
+}
+
+void exchange_disconnect(spiked_client *client) {
+    if (client->channel)
+        client->channel->close(client->channel);
+    client->channel = NULL;
+}
+
+/* Learns which server this is and what it accepts. It leaves client->request alone. */
+static spiked_status introduce(spiked_client *client, const patience *wait) {
+    Spiked__V1__Empty empty = SPIKED__V1__EMPTY__INIT;
+    Spiked__V1__Request request = SPIKED__V1__REQUEST__INIT;
+    request.token = (char *)client->options.token;
+    request.call_case = SPIKED__V1__REQUEST__CALL_SERVER_INFO;
+    request.server_info = &empty;
+    uint8_t *encoded = malloc(CHANNEL_HEADROOM + spiked__v1__request__get_packed_size(&request));
+    if (!encoded)
+        return failure(SPIKED_NO_MEMORY, "no memory for a request");
+    size_t bytes = spiked__v1__request__pack(&request, encoded + CHANNEL_HEADROOM);
+    spiked_status status = client->channel->send(client->channel, encoded + CHANNEL_HEADROOM, bytes, wait);
+    free(encoded);
+    spiked_array reply;
+    if (status || (status = client->channel->receive(client->channel, &reply, wait)))
+        return status;
+
+    Spiked__V1__Response *response = spiked__v1__response__unpack(NULL, reply.count, reply.data);
+    if (response && response->result_case == SPIKED__V1__RESPONSE__RESULT_ERROR) {
+        status = server_failure(response->error);
+    } else if (response && response->result_case == SPIKED__V1__RESPONSE__RESULT_SERVER &&
+               response->server->limits) {
+        client->instance = response->server->instance;
+        client->request_limit = response->server->limits->request_bytes;
+    } else {
+        status = failure(SPIKED_PROTOCOL, "what listens there is not spiked");
+    }
+    spiked__v1__response__free_unpacked(response, NULL);
+    return status;
+}
+
+spiked_status exchange_connect(spiked_client *client) {
+    const spiked_options *options = &client->options;
+    bool hurried = options->timeout_ms && options->timeout_ms < CHANNEL_OPEN_MS;
+    patience wait = patience_for(client, hurried ? options->timeout_ms : CHANNEL_OPEN_MS);
+    spiked_status status =
+        (options->through_nng ? library_channel_open : plain_channel_open)(&wait, &client->channel);
+    if (!status)
+        status = introduce(client, &wait);
+    client->last_reply_ns = now_ns();
+    if (!status)
+        return SPIKED_OK;
+    exchange_disconnect(client);
+    bool timed_out = status == SPIKED_GAVE_UP && now_ns() > wait.deadline_ns;
+    return failure(status == SPIKED_DISCONNECTED || timed_out ? SPIKED_UNREACHABLE : status,
+                   "cannot connect to %s: %s", options->address, spiked_error());
+}
+
+/* The attempts of one request. */
+typedef struct {
+    uint64_t until_ns;
+    uint32_t pause_ms;
+} retries;
+
+/* SPIKED_OK once it is time for another attempt; otherwise spiked_error() is as the last one left it. */
+static spiked_status pause_for_retry(spiked_client *client, retries *self, const patience *wait) {
+    int32_t retry_ms = client->options.retry_ms ? client->options.retry_ms : DEFAULT_RETRY_MS;
+    if (retry_ms < 0 || (self->until_ns && now_ns() > self->until_ns))
+        return SPIKED_UNREACHABLE;
+    if (!self->until_ns) {
+        *self = (retries){now_ns() + (uint64_t)retry_ms * MS, FIRST_PAUSE_MS};
+        return SPIKED_OK;
+    }
+    nanosleep(&(struct timespec){.tv_nsec = (long)self->pause_ms * MS}, NULL);
+    self->pause_ms = 2 * self->pause_ms < CHANNEL_TICK_MS ? 2 * self->pause_ms : CHANNEL_TICK_MS;
+    return patience_check(wait);
+}
+
+/* Unless `instance` is NULL, the request goes to no server but that one. */
+static spiked_status deliver(spiked_client *client, retries *attempts, const patience *wait,
+                             const uint64_t *instance) {
+    for (;;) {
+        spiked_status status = client->channel ? SPIKED_OK : exchange_connect(client);
+        if (!status && instance && *instance != client->instance)
+            return failure(SPIKED_DISCONNECTED, "the server has restarted");
+        if (!status)
+            status = client->channel->send(client->channel, client->request.data + CHANNEL_HEADROOM,
+                                           client->request_bytes, wait);
+        if (!status)
+            return SPIKED_OK;
+        exchange_disconnect(client);
+        bool passing =
+            status == SPIKED_DISCONNECTED || status == SPIKED_UNREACHABLE || status == SPIKED_UNAVAILABLE;
+        if (!passing || (status = pause_for_retry(client, attempts, wait)))
+            return status;
+    }
+}
+
+spiked_status exchange_send(spiked_client *client) {
+    /* Finding out beforehand that a connection has died leaves no doubt about the request. */
+    if (client->channel && now_ns() - client->last_reply_ns > (uint64_t)IDLE_MS * MS &&
+        client->channel->lost(client->channel))
+        exchange_disconnect(client);
+    patience wait = patience_for(client, client->options.timeout_ms);
+    return deliver(client, &(retries){0}, &wait, NULL);
+}
+
+spiked_status exchange_receive(spiked_client *client, spiked_array *reply) {
+    patience wait = patience_for(client, client->options.timeout_ms);
+    uint64_t instance = client->instance;
+    retries attempts = {0};
+    for (;;) {
+        uint64_t since_ns = now_ns();
+        spiked_status status = client->channel->receive(client->channel, reply, &wait);
+        client->last_reply_ns = now_ns();
+        if (!status)
+            return SPIKED_OK;
+        exchange_disconnect(client);
+        if (status != SPIKED_DISCONNECTED)
+            return status;
+        if (attempts.until_ns && client->last_reply_ns - since_ns > (uint64_t)CHANNEL_OPEN_MS * MS)
+            attempts = (retries){0}; /* a long Step may lose several connections, hours apart */
+        if ((status = pause_for_retry(client, &attempts, &wait)) ||
+            (status = deliver(client, &attempts, &wait, client->request_only_reads ? NULL : &instance)))
+            return failure(status == SPIKED_GAVE_UP ? status : SPIKED_DISCONNECTED,
+                           "lost the connection before the reply%s: %s",
+                           client->request_only_reads ? ""
+                                                      : ", so the request may or may not have taken effect",
+                           spiked_error());
+    }
+}

@@ -1,0 +1,84 @@
+/* Messages of plain numbers as lists of names and values, so that a new model or parameter needs no new API.
+ */
+#include "convert.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const ProtobufCFieldDescriptor *find_field(spiked_client *client,
+                                                  const ProtobufCMessageDescriptor *type, const char *name,
+                                                  const char *what) {
+    require(client, name, 1, "a parameter's name");
+    const ProtobufCFieldDescriptor *field = protobuf_c_message_descriptor_get_field_by_name(type, name);
+    if (field)
+        return field;
+    char known[512] = "";
+    for (size_t i = 0, used = 0; i < type->n_fields && used < sizeof known; i++)
+        used += snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", type->fields[i].name);
+    escape(client, failure(SPIKED_INVALID, "there is no %s '%s', only %s", what, name, known));
+}
+
+static void *member(const void *message, unsigned offset) {
+    return (char *)message + offset;
+}
+
+void *encode_parameters(spiked_client *client, const ProtobufCMessageDescriptor *type,
+                        const spiked_parameter *parameters, size_t count) {
+    require(client, parameters, count, "the list of parameters");
+    void *message = new_message(client, type);
+    for (size_t i = 0; i < count; i++) {
+        const ProtobufCFieldDescriptor *field = find_field(client, type, parameters[i].name, "parameter");
+        double value = parameters[i].value;
+        *(uint32_t *)member(message, field->quantifier_offset) = field->id;
+        if (field->type == PROTOBUF_C_TYPE_DOUBLE)
+            *(double *)member(message, field->offset) = value;
+        else if (field->type == PROTOBUF_C_TYPE_UINT32 && value >= 0 && value <= UINT32_MAX &&
+                 value == (uint32_t)value)
+            *(uint32_t *)member(message, field->offset) = (uint32_t)value;
+        else
+            escape(client, failure(SPIKED_INVALID, "%s is a whole number from 0 to %u, not %g", field->name,
+                                   UINT32_MAX, value));
+    }
+    return message;
+}
+
+const spiked_parameter *decode_parameters(spiked_client *client, const void *message, size_t *count) {
+    *count = 0;
+    if (!message)
+        return NULL;
+    const ProtobufCMessageDescriptor *type = ((const ProtobufCMessage *)message)->descriptor;
+    spiked_parameter *parameters = take(client, type->n_fields, sizeof *parameters);
+    for (const ProtobufCFieldDescriptor *field = type->fields; field < type->fields + type->n_fields;
+         field++) {
+        if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF &&
+            !*(uint32_t *)member(message, field->quantifier_offset))
+            continue;
+        const void *value = member(message, field->offset);
+        if (field->type == PROTOBUF_C_TYPE_DOUBLE)
+            parameters[(*count)++] = (spiked_parameter){field->name, *(const double *)value};
+        else if (field->type == PROTOBUF_C_TYPE_UINT32)
+            parameters[(*count)++] = (spiked_parameter){field->name, *(const uint32_t *)value};
+        else if (field->type == PROTOBUF_C_TYPE_UINT64)
+            parameters[(*count)++] = (spiked_parameter){field->name, (double)*(const uint64_t *)value};
+    }
+    return parameters;
+}
+
+Spiked__V1__Model *encode_model(spiked_client *client, const spiked_model *model) {
+    const ProtobufCFieldDescriptor *kind =
+        find_field(client, &spiked__v1__model__descriptor, model->name ? model->name : "tick", "model");
+    Spiked__V1__Model *message = NEW(client, model);
+    message->kind_case = kind->id;
+    message->tick = encode_parameters(client, kind->descriptor, model->parameters, model->parameter_count);
+    return message;
+}
+
+spiked_model decode_model(spiked_client *client, const Spiked__V1__Model *model) {
+    spiked_model decoded = {.name = "unknown"};
+    if (model && model->kind_case) {
+        decoded.name =
+            protobuf_c_message_descriptor_get_field(model->base.descriptor, model->kind_case)->name;
+        decoded.parameters = decode_parameters(client, model->tick, &decoded.parameter_count);
+    }
+    return decoded;
+}

@@ -1,0 +1,6 @@
+add_library(benchmark_timing OBJECT timing.c)
+target_link_libraries(benchmark_timing PUBLIC libspiked)
+foreach(program bench_step bench_batch bench_round_trip bench_clocked)
+    add_executable(${program} ${program}.c)
+    target_link_libraries(${program} PRIVATE benchmark_timing libspiked)
+endforeach()
