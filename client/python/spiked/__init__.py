@@ -108,6 +108,7 @@ _LAZY_MODULES = ("cluster", "export", "plots", "shiu")
 _LAZY_NAMES = {
     "Connectome": "importing",
     "read_connectome": "importing",
+    "shuffled": "importing",
     "fetch": "fetching",
     "grid": "experiments",
     "rerun": "experiments",

@@ -1,0 +1,191 @@
+"""The import from end to end: rows, neurons, signs, sums, threshold."""
+
+import hashlib
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from spiked.importing._cells import Identifiers
+from spiked.importing._connectome import Connectome
+from spiked.importing._edges import EdgeTable, Rows
+from spiked.importing._errors import DataError, DataWarning
+from spiked.importing._formats import is_path
+from spiked.importing._matrix import Matrix, is_matrix
+from spiked.importing._neurons import NeuronTable, Roster, merged_annotations, ordering_table
+from spiked.importing._options import Options
+from spiked.importing._pairs import sum_pairs
+from spiked.importing._signs import sign_rows
+
+
+def read_connectome(
+    edges: Any,
+    neurons: Any = (),
+    *,
+    threshold: int = 1,
+    signs: Mapping[str, int] | None = None,
+    electrical: Literal["drop", "only", "sum"] = "drop",
+    source: str | None = None,
+    target: str | None = None,
+    count: str | None = None,
+    count_rows: bool = False,
+    sign: str | None = None,
+    transmitter: str | None = None,
+    id_column: str | None = None,
+    id_kind: Literal["integers", "names"] | None = None,
+    ids: Iterable[int] | Iterable[str] | None = None,
+    listed_only: bool = False,
+    where: Mapping[str, str | Sequence[str]] | None = None,
+    keep_order: bool = False,
+    encoding: str = "utf-8",
+) -> Connectome:
+    """Read a connectome. Raises DataError, and warns of each of its notes with DataWarning.
+
+    Args:
+        edges: A CSV, TSV (either may be gzipped), Parquet, Feather or .npz file, a DataFrame, or
+            a SciPy sparse matrix whose rows are sources.
+        neurons: A table with a row for each neuron, or a list of such tables.
+        threshold: Keep pairs with at least this many synapses, once their rows are summed.
+        signs: Changes to the transmitter rule, such as `{"glutamate": 1}`; 0 leaves edges out.
+        electrical: Leave electrical rows out, keep only them, or sum them with chemical ones.
+        source: The column of presynaptic neurons, if its name is unusual.
+        target: Likewise, of postsynaptic neurons.
+        count: Likewise, of synapse counts.
+        count_rows: Each row is one synapse.
+        sign: The column of 1 and -1, in the edges or a neuron table.
+        transmitter: The column of transmitters, in the edges or a neuron table.
+        id_column: The column of ids in the neuron tables.
+        id_kind: Take ids as integers or as names, without the checks for damaged ones.
+        ids: The ids or names of a matrix's rows.
+        listed_only: Keep only the neurons of the first table, and the edges among them.
+        where: Likewise, and only neurons with these annotations: `{"status": "Traced"}`.
+        keep_order: The first table fixes the neurons' order, as a Completeness list does.
+        encoding: Of text files.
+    """
+    options = Options(
+        threshold=threshold,
+        signs=signs,
+        electrical=electrical,
+        source=source,
+        target=target,
+        count=count,
+        count_rows=count_rows,
+        sign=sign,
+        transmitter=transmitter,
+        id_column=id_column,
+        id_kind=id_kind,
+        listed_only=listed_only,
+        where=where or {},
+        keep_order=keep_order,
+        encoding=encoding,
+    )
+    if ids is not None and not is_matrix(edges):
+        raise DataError("ids name the rows of a matrix; a table of edges has its own")
+    if not isinstance(neurons, list | tuple):
+        neurons = [] if neurons is None else [neurons]
+    connectome = _assemble(edges, neurons, ids, options)
+    for note in connectome.notes:
+        warnings.warn(note, DataWarning, stacklevel=2)
+    return connectome
+
+
+def _assemble(edges: Any, neuron_tables: Sequence[Any], ids: Any, options: Options) -> Connectome:
+    notes: list[str] = []
+    reader = Matrix(edges, ids, options, notes) if is_matrix(edges) else EdgeTable(edges, options, notes)
+    tables = [NeuronTable(table, i, options) for i, table in enumerate(neuron_tables, 1)]
+    identifiers = reader.identifiers
+    if reader.by_position and (ordered := ordering_table(tables, options)):
+        identifiers = Identifiers.of([ordered.block.cells[ordered.id_column]], options.id_kind)
+    roster = Roster.of(tables, identifiers, options)
+    rows = reader.read(identifiers, roster)
+    neurons = roster.neurons(_connected(rows, identifiers, reader.label), notes)
+
+    sources, targets = (pc.index_in(end, neurons).to_numpy() for end in (rows.sources, rows.targets))
+    rows.sources = rows.targets = None  # two thirds of the memory so far
+    pa.default_memory_pool().release_unused()
+    metadata = _provenance(edges, neuron_tables, options)
+    if not is_path(edges):
+        metadata["source_sha256"] = _rows_sha256(neurons, sources, targets, rows.counts)
+    metadata["sign_rule"] = sign_rows(rows, sources, neurons, tables, options, notes)
+
+    pairs, sums = sum_pairs(sources, targets, rows.counts, len(neurons), max(options.threshold, 1))
+    _refuse_overflow(pairs, sums, neurons, reader.label)
+    if not len(pairs):
+        notes.append(f"no pair has {max(options.threshold, 1)} or more synapses: there are no edges")
+    indptr = np.searchsorted(pairs, np.arange(len(neurons) + 1, dtype=np.int64) * len(neurons))
+    annotations = merged_annotations(neurons, tables, notes)
+    return Connectome(
+        indptr=indptr.astype(np.uint64),
+        targets=(pairs % len(neurons)).astype(np.uint32),
+        weights=sums.astype(np.int16),
+        ids=np.arange(len(neurons), dtype=np.uint64) if identifiers.named else neurons.to_numpy(),
+        names=neurons.to_pylist() if identifiers.named else None,
+        annotations={name: _shared_strings(cells) for name, cells in annotations.items()},
+        metadata=metadata,
+        notes=tuple(notes),
+    )
+
+
+def _connected(rows: Rows, identifiers: Identifiers, label: str) -> pa.Array:
+    if rows.unconnected is not None:
+        return rows.unconnected
+    ends = {"sources": rows.sources.unique(), "targets": rows.targets.unique()}
+    for name, distinct in ends.items():
+        identifiers.check(distinct, f"{label}, {name}")
+    connected = pa.chunked_array(ends.values()).unique()
+    identifiers.check(connected, label)
+    return connected
+
+
+def _refuse_overflow(
+    pairs: NDArray[np.int64], sums: NDArray[np.int64], neurons: pa.Array, label: str
+) -> None:
+    limits = np.iinfo(np.int16)
+    beyond = np.flatnonzero((sums < limits.min) | (sums > limits.max))
+    if len(beyond):
+        source, target = (neurons[i].as_py() for i in divmod(int(pairs[beyond[0]]), len(neurons)))
+        others = f", nor do {len(beyond) - 1:,} more" if len(beyond) > 1 else ""
+        raise DataError(
+            f"{label}: the weight of {source!r} -> {target!r}, {sums[beyond[0]]}, does not fit "
+            f"between {limits.min} and {limits.max}{others}"
+        )
+
+
+def _shared_strings(cells: pa.Array) -> list[str]:
+    """A column has few distinct values, so its cells share their Python strings."""
+    encoded = cells.dictionary_encode()
+    values = np.array(encoded.dictionary.to_pylist(), object)
+    return list(values[encoded.indices.to_numpy()])
+
+
+def _file_sha256(path: Any) -> str:
+    digest = hashlib.sha256()
+    with Path(path).expanduser().open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _rows_sha256(neurons: pa.Array, *columns: NDArray[np.int32]) -> str:
+    """Stands in for a file's checksum where the rows came from memory."""
+    digest = hashlib.sha256("\n".join(map(str, neurons.to_pylist())).encode())
+    for column in columns:
+        digest.update(np.ascontiguousarray(column).data)
+    return digest.hexdigest()
+
+
+def _provenance(edges: Any, neuron_tables: Sequence[Any], options: Options) -> dict[str, str]:
+    metadata = {"threshold": str(options.threshold), "electrical": options.electrical}
+    tables = {f"neurons_{i}": table for i, table in enumerate(neuron_tables, 1)}
+    for name, table in {"source": edges, **tables}.items():
+        metadata[name] = Path(table).name if is_path(table) else f"a {type(table).__name__}"
+        if is_path(table):
+            metadata[f"{name}_sha256"] = _file_sha256(table)
+    if options.listed_only or options.where:
+        metadata["kept"] = f"listed neurons where {dict(options.where)}".removesuffix(" where {}")
+    return metadata
