@@ -1,0 +1,202 @@
+"""Spread experiments over the daemons of a Dask cluster.
+
+Each worker talks to one daemon. Conditions go out in pieces, and Dask runs a lost worker's again.
+"""
+
+from __future__ import annotations
+
+import secrets
+import threading
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from spiked._extras import require
+
+require("distributed", "cluster")
+
+from distributed import Client, Worker, WorkerPlugin, as_completed, get_worker  # noqa: E402
+
+from spiked import errors  # noqa: E402
+from spiked.experiments._recipe import Recipe  # noqa: E402
+from spiked.experiments._tally import Tally, run_conditions  # noqa: E402
+from spiked.graph import Graph  # noqa: E402
+from spiked.importing import Connectome  # noqa: E402
+from spiked.server import Server, connect  # noqa: E402
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+__all__ = ["Cluster"]
+
+_PIECES_PER_WORKER = 8
+_MOST_TRIALS_IN_A_PIECE = 4096
+
+
+class Cluster:
+    """Pass it to an experiment as `cluster=`. The result equals one daemon's, bit for bit.
+
+    `connect` runs on each worker and gives its daemon: `spiked.connect` for the one on its machine,
+    `spiked.local` for a private one, or any function that returns a Server.
+    """
+
+    def __init__(self, client: Client, *, connect: Callable[[], Server] = connect) -> None:
+        self._client = client
+        self._name = f"spiked-{secrets.token_hex(6)}"
+        self._wirings: dict[str, Any] = {}
+        client.register_plugin(_Link(connect), name=self._name)
+
+    def close(self) -> None:
+        """Closes the workers' connections. Uploaded graphs stay on the daemons, for next time."""
+        self._wirings.clear()
+        self._client.unregister_worker_plugin(self._name)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _share(self, value: Any) -> Any:
+        """A task's result, unlike scattered data, is made again when its workers are lost."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(_identity, value, pure=False)
+
+    def _run(self, graph: Graph, recipe: Recipe, report: Callable[[int], None]) -> list[Tally]:
+        if graph.digest not in self._wirings:
+            indptr, targets, weights = graph.wiring()
+            wiring = Connectome(indptr=indptr, targets=targets, weights=weights, ids=graph.ids)
+            self._wirings[graph.digest] = self._share(wiring)
+        run = f"{self._name}-{secrets.token_hex(4)}"
+        shared = self._name, run, self._wirings[graph.digest], self._share(recipe)
+        pending, pieces = as_completed(loop=self._client.loop), {}
+        lost: set[str] = set()
+
+        def submit(piece: range) -> None:
+            sound = {"workers": self._workers() - lost, "allow_other_workers": True} if lost else {}
+            future = self._client.submit(_run_piece, *shared, piece, pure=False, **sound)
+            pieces[future] = piece
+            pending.add(future)
+
+        tallies: dict[int, Tally] = {}
+        try:
+            for piece in _pieces(recipe, len(self._workers())):
+                submit(piece)
+            for future in pending:
+                try:
+                    tallies.update(zip(pieces[future], future.result(), strict=True))
+                except _DaemonLost as failure:
+                    worker, cause = failure.args
+                    lost.add(worker)
+                    if self._workers() <= lost:
+                        raise errors.UnavailableError(f"no worker can reach its daemon: {cause}") from None
+                    submit(pieces[future])
+                del pieces[future]
+                report(len(tallies) * len(recipe.trial_seeds))
+        finally:
+            self._client.cancel(list(pieces))
+            self._client.run(_end_run, self._name, run, on_error="ignore")
+        return [tallies[number] for number in range(recipe.conditions)]
+
+    def _workers(self) -> set[str]:
+        return set(self._client.nthreads())
+
+
+def _pieces(recipe: Recipe, workers: int) -> list[range]:
+    even = recipe.conditions // (_PIECES_PER_WORKER * max(workers, 1))
+    size = max(min(even, _MOST_TRIALS_IN_A_PIECE // len(recipe.trial_seeds)), 1)
+    conditions = range(recipe.conditions)
+    return [conditions[first : first + size] for first in conditions[::size]]
+
+
+class _DaemonLost(Exception):
+    """Its arguments are the worker that lost its daemon, and the cause."""
+
+
+class _Link(WorkerPlugin):
+    """A worker's connection to its daemon, made when first needed and shared by its threads."""
+
+    def __init__(self, connect: Callable[[], Server]) -> None:
+        self._connect = connect
+
+    def setup(self, worker: Worker) -> None:
+        self._lock = threading.Lock()
+        self._server: Server | None = None
+        self._graphs: dict[str, Graph] = {}
+        self.ended: set[str] = set()
+
+    def teardown(self, worker: Worker) -> None:
+        if self._server is not None:
+            self.forget(self._server)
+
+    def forget(self, server: Server) -> None:
+        with self._lock:
+            if self._server is server:
+                self._server, self._graphs = None, {}
+        server.close()
+
+    def server(self) -> Server:
+        with self._lock:
+            self._server = self._server or self._connect()
+            return self._server
+
+    def graph(self, server: Server, digest: str, wiring: Connectome) -> Graph:
+        with self._lock:
+            if digest not in self._graphs:
+                self._graphs[digest] = _resident(server, digest, wiring)
+            return self._graphs[digest]
+
+    def end(self, run: str) -> None:
+        """Stops the run's jobs, and those that a lost worker left on this daemon."""
+        self.ended.add(run)
+        self._graphs = {}  # someone may delete them before the next run
+        for job in self._server.jobs() if self._server else ():
+            if job.name.startswith(run):
+                with suppress(errors.NotFoundError):
+                    job.delete()
+
+
+def _resident(server: Server, digest: str, wiring: Connectome) -> Graph:
+    for graph in server.graphs():
+        if graph.digest == digest:
+            return graph
+    name = f"cluster-{digest[:16]}"
+    try:
+        return wiring.upload(server, name)
+    except errors.ExistsError:  # another worker of this daemon was quicker
+        return server.graph(name)
+
+
+def _link(worker: Worker, cluster: str) -> _Link:
+    link = worker.plugins[cluster]
+    assert isinstance(link, _Link)
+    return link
+
+
+def _identity(value: Any) -> Any:
+    return value
+
+
+def _run_piece(cluster: str, run: str, wiring: Connectome, recipe: Recipe, piece: range) -> list[Tally]:
+    link, server = _link(get_worker(), cluster), None
+
+    def stop_if_ended(done: int) -> None:
+        if run in link.ended:
+            raise errors.ConflictError("the experiment was cancelled")
+
+    try:
+        server = link.server()
+        graph = link.graph(server, recipe.graph_digest, wiring)
+        stop_if_ended(0)
+        return run_conditions(graph, recipe, piece, stop_if_ended, f"{run}-{secrets.token_hex(4)}")
+    # A daemon that came back without its state no longer finds the graph or the job.
+    except (errors.DisconnectedError, errors.UnavailableError, errors.NotFoundError) as error:
+        if server is not None and run not in link.ended:
+            link.forget(server)
+        raise _DaemonLost(get_worker().address, str(error)) from None
+
+
+def _end_run(cluster: str, run: str, dask_worker: Worker) -> None:
+    _link(dask_worker, cluster).end(run)

@@ -1,0 +1,13 @@
+"""Sweeps, screens and grids: many conditions on one graph, as one table of firing rates.
+
+Every condition is run with the same trial seeds, so what differs between conditions comes from them
+and not from the noise. Each gives the bits of `graph.trials` with its inputs and the same `seed`.
+"""
+
+from spiked._extras import require
+
+require("pandas", "data")
+
+from spiked.experiments._designs import Options, grid, rerun, screen, sweep  # noqa: E402
+
+__all__ = ["Options", "grid", "rerun", "screen", "sweep"]
