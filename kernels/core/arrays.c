@@ -97,6 +97,7 @@ sk_status sk_network_read(sk_network *network, const char *name, void *values, s
     size_t index;
     SK_TRY(find(network, name, &found, &index, error));
     sk_buffer part = contents(&found);
+    sk_network_write_back(network);
     return sk_buffer_read(&part, values, error);
 }
 
@@ -111,6 +112,7 @@ sk_status sk_network_write(sk_network *network, const char *name, const void *va
     array found;
     SK_TRY(find_and_check(network, name, values, count, &found, error));
     sk_buffer part = contents(&found);
+    sk_network_write_back(network);
     network->state_version++;
     return sk_buffer_write(&part, values, error);
 }

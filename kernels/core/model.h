@@ -44,6 +44,9 @@ typedef struct {
     sk_status (*run)(sk_lane *lane, void *run);
 
     const sk_crowd_ops *crowd;
+
+    /* For a stepper that keeps the state in a form of its own: brings network->state up to date. */
+    void (*write_back)(sk_network *network);
 } sk_stepper;
 
 struct sk_model {

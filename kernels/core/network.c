@@ -10,6 +10,11 @@ sk_status sk_network_buffer(sk_network *network, const void *from, size_t bytes,
     return sk_buffer_create(network->graph->device, network->account, from, bytes, buffer, error);
 }
 
+void sk_network_write_back(sk_network *network) {
+    if (network->stepper->write_back)
+        network->stepper->write_back(network);
+}
+
 static sk_status keep_baseline(sk_network *network, const float *baseline, sk_error *error) {
     uint32_t neurons = network->graph->wiring.neurons;
     if (!network->model->draw_baseline)
@@ -105,6 +110,7 @@ sk_status sk_network_reset(sk_network *network, uint64_t seed, bool keep_gains, 
             return sk_fail_host_memory(error, "the baseline");
         network->model->draw_baseline(&network->constants, seed, drawn, neurons);
     }
+    network->state_version++; /* the old state is not worth writing back */
     sk_status status = write_first_state(network, drawn ? drawn : network->given_baseline, keep_gains, error);
     free(drawn);
     sk_network_seek(network, network->first_step, seed);
@@ -116,6 +122,7 @@ uint64_t sk_network_step(const sk_network *network) {
 }
 
 void sk_network_seek(sk_network *network, uint64_t step, uint64_t seed) {
+    sk_network_write_back(network);
     network->step = step;
     network->seed = seed;
     network->state_version++;

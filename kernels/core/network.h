@@ -70,6 +70,9 @@ struct sk_network {
 sk_status sk_network_buffer(sk_network *network, const void *from, size_t bytes, sk_buffer *buffer,
                             sk_error *error);
 
+/* Call it before reading network->state, or raising state_version. */
+void sk_network_write_back(sk_network *network);
+
 void sk_gains_free(sk_gains *gains);
 void sk_learning_free(sk_learning *learning);
 void sk_readout_free(sk_readout *readout);

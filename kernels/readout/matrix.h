@@ -8,14 +8,23 @@ SK_BEGIN_C
 
 /* An output is summed by 32 lanes. Column c belongs to lane c / SK_MATRIX_RUN % 32. */
 #define SK_MATRIX_RUN 8
+#define SK_MATRIX_LANES 32
+#define SK_MATRIX_CODE_BITS 8
 
 /* Points into the buffer, and is passed to kernels by value. */
 typedef struct {
     uint32_t outputs; /* 0 for no matrix */
     uint32_t columns; /* padded to a multiple of SK_MATRIX_RUN */
     sk_type type;
-    const void *weights;
+    const void *weights; /* by rows; if packed, a byte of sign and mantissa for each */
     const float *bias;
+
+    /* A packed matrix's exponents: a stream of codes for each row and lane, lowest bit first. */
+    const uint16_t *table;       /* NULL unless packed; from the next 8 bits to exponent << 7 | code length */
+    const uint32_t *streams;     /* it may be read two words past a stream's end */
+    const uint32_t *row_starts;  /* in words of `streams` */
+    const uint16_t *lane_starts; /* 32 a row; shifted left by lane_shift, in bits from the row's start */
+    uint32_t lane_shift;
 } sk_matrix_view;
 
 typedef struct {
