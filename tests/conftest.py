@@ -32,7 +32,7 @@ def backend():
 @pytest.fixture(scope="session")
 def daemon():
     """One daemon for all the tests that can share it."""
-    with Daemon() as shared:
+    with Daemon(tcp=True) as shared:
         yield shared
 
 

@@ -103,7 +103,7 @@ def start(graph: Graph, model: models.Model, batch: Batch) -> Job:
         readout=batch["readout"]._message("readout", graph) if "readout" in batch else None,
     )
     job = Job(graph.server, graph.server.call(start_job=request), graph)
-    job._counted = counted
+    job._counted, job._first_unseen = counted, request.first_trial
     return job
 
 
@@ -209,7 +209,9 @@ class Job(Shared):
         self.trials = info.trials
         self.steps = info.steps
         self.dt_ms = info.dt_ms
-        self._cursor = info.cursor
+        self._epoch, self._cursor = info.epoch, info.cursor
+        self._first_unseen = 0
+        self._seen_beyond: set[int] = set()
         self._counted: Selection | bool = True
         self._graph = graph
         self._graph_id = info.graph.id
@@ -227,15 +229,25 @@ class Job(Shared):
         """Stops it. Trials that have finished stay readable."""
         self.server.call(cancel_job=self._ref)
 
+    def _is_new(self, trial: int) -> bool:
+        """A server that has restarted sends some trials again."""
+        if trial < self._first_unseen or trial in self._seen_beyond:
+            return False
+        self._seen_beyond.add(trial)
+        while self._first_unseen in self._seen_beyond:
+            self._seen_beyond.remove(self._first_unseen)
+            self._first_unseen += 1
+        return True
+
     def __iter__(self) -> Iterator[Trial]:
         while True:
-            reply = self.server.call(
-                read_job=pb.ReadJob(job=self._ref, cursor=self._cursor, wait_ms=_WAIT_MS)
-            )
-            self._cursor = reply.next_cursor - len(reply.results)
+            request = pb.ReadJob(job=self._ref, cursor=self._cursor, epoch=self._epoch, wait_ms=_WAIT_MS)
+            reply: pb.JobResults = self.server.call(read_job=request)
+            self._epoch, self._cursor = reply.job.epoch, reply.next_cursor - len(reply.results)
             for result in reply.results:
                 self._cursor += 1
-                yield Trial(self, result)
+                if self._is_new(result.trial):
+                    yield Trial(self, result)
             if reply.job.state == pb.JOB_STATE_FAILED and not reply.results:
                 raise errors.from_message(reply.job.failure)
             if reply.job.state not in _UNDER_WAY and not reply.results:

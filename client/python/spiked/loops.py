@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from . import _stepping
 from .inputs import Change, Reward, Setting
 from .outputs import Outputs, Query
 from .v1 import network_pb2 as pb
@@ -37,8 +38,8 @@ def listed(
 class Frame(Outputs):
     """One period of a loop: its outputs, and a way to answer them.
 
-    Under a clock, `skipped` counts the periods just before this one that the reader did not get, and
-    `missed_deadlines` those so far that the server finished late. Times are the server's CLOCK_MONOTONIC.
+    Under a clock, `skipped` counts the periods just before this one that the reader did not get,
+    and `missed_deadlines` those so far that the server finished late. Times are its CLOCK_MONOTONIC.
     """
 
     skipped = 0
@@ -79,13 +80,13 @@ def stepped(network: Network, steps: int, periods: int | None, query: Query) -> 
     now = 0
 
     def queue(sent: list[Change | Reward]) -> Landed:
-        network._add_changes(changes, sent)
+        changes.extend(_stepping.messages(network, sent))
         return Landed([now if change.at is None else change.at for change in sent], 0)
 
     try:
         for period in itertools.count() if periods is None else range(periods):
             try:
-                replies = network._run(request)
+                replies = _stepping.run(network, request)
             finally:
                 del changes[:]
             if replies[-1].end == pb.STEP_END_CANCELLED:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,22 +11,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import errors, loops, models, selection
-from ._arrays import duration, fill, floats, integers, pack, reals, unpack, whole
+from . import _stepping, loops, models, selection
+from ._arrays import duration, fill, floats, integers, pack, unpack, whole
 from ._progress import Progress, reporter
 from ._shared import Shared, name_or_random
-from ._transport import Watcher
-from .inputs import Change, Input, Reward, Setting, image_message
+from .inputs import Change, Reward, Setting
 from .learning import Gains, LearningRule, Strongest, gains_message
 from .outputs import Query, StepResult, Wish
 from .readout import Readout
 from .selection import Neurons
 from .streams import Stream
-from .v1 import input_pb2, learning_pb2, rpc_pb2, server_pb2, storage_pb2, stream_pb2
+from .v1 import learning_pb2, rpc_pb2, server_pb2, storage_pb2, stream_pb2
 from .v1 import network_pb2 as pb
 
 if TYPE_CHECKING:
-    from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
     from typing_extensions import Unpack
 
     from .graph import Graph
@@ -101,45 +99,10 @@ class Network(Shared):
 
     # Inputs
 
-    def _takes_images(self, name: str) -> bool:
-        if name not in self._kinds:
-            self._kinds.update((entry.name, entry.kind) for entry in self.info().inputs)
-        return self._kinds.get(name) == "vision"
-
-    def _change_message(self, change: Change | Reward) -> input_pb2.InputChange:
-        message = input_pb2.InputChange()
-        if change.at is not None:
-            message.at_step = whole(change.at, "at")
-        if isinstance(change, Reward):
-            message.reward = change.amount
-            return message
-        if change.expires_after:
-            message.expires_after = whole(change.expires_after, "expires_after")
-        if change.setting is None:
-            message.remove = change.name
-        elif isinstance(change.setting, Input):
-            message.define.CopyFrom(change.setting._message(change.name, self.graph))
-            self._kinds[change.name] = str(message.define.WhichOneof("kind"))
-        else:
-            values = np.asarray(change.setting)
-            message.update.name = change.name
-            if values.ndim > 1 and self._takes_images(change.name):
-                message.update.image.CopyFrom(image_message(values))
-            else:
-                fill(message.update.values, reals(values, f"the values for {change.name!r}"))
-        return message
-
-    def _add_changes(
-        self,
-        messages: RepeatedCompositeFieldContainer[input_pb2.InputChange],
-        changes: Iterable[Change | Reward],
-    ) -> None:
-        messages.extend([self._change_message(change) for change in changes])
-
     def schedule(self, changes: Iterable[Change | Reward], *, apply_late: bool = False) -> loops.Landed:
         """Queues all these changes, or none. One whose step has passed is refused unless `apply_late`."""
         request = rpc_pb2.Request(change_inputs=pb.ChangeInputs(network=self._ref, apply_late=apply_late))
-        self._add_changes(request.change_inputs.changes, changes)
+        request.change_inputs.changes.extend(_stepping.messages(self, changes))
         landed = self.server._transport.send(request)
         return loops.Landed(list(landed.steps), landed.late)
 
@@ -156,40 +119,6 @@ class Network(Shared):
         return self.schedule(loops.listed(inputs, reward, at, expires_after), apply_late=apply_late)
 
     # Running
-
-    def _run(
-        self, request: rpc_pb2.Request, report: Callable[[int], None] | None = None
-    ) -> list[pb.StepResult]:
-        """Sends a Step, and more for as long as replies come back full."""
-        replies: list[pb.StepResult] = []
-        total, interrupted = request.step.steps, False
-
-        def waiting() -> None:
-            if report is not None and (info := self.info()).target_step > info.step:
-                report(max(total - (info.target_step - info.step), 0))
-
-        def interrupt() -> None:
-            nonlocal interrupted
-            interrupted = True
-            self.cancel()
-
-        while True:
-            reply: pb.StepResult = self.server._transport.send(request, Watcher(waiting, interrupt))
-            replies.append(reply)
-            if interrupted:
-                raise errors.StepInterrupted(reply.step)
-            if reply.end == pb.STEP_END_FAILED:
-                failure = errors.from_message(reply.failure)
-                raise type(failure)(f"stopped at step {reply.step}: {failure}")
-            done = reply.step - replies[0].first_step
-            if report is not None:
-                report(done)
-            if reply.end != pb.STEP_END_REPLY_FULL or done == total:
-                return replies
-            rest = pb.Step(
-                network=self._ref, steps=total - done, outputs=request.step.outputs, expected_step=reply.step
-            )
-            request = rpc_pb2.Request(step=rest)
 
     def step(
         self,
@@ -215,11 +144,11 @@ class Network(Shared):
         step.outputs.CopyFrom(query.message)
         if expected_step is not None:
             step.expected_step = whole(expected_step, "expected_step")
-        self._add_changes(step.changes, [*loops.listed(inputs, reward, None, 0), *changes])
+        step.changes.extend(_stepping.messages(self, [*loops.listed(inputs, reward, None, 0), *changes]))
         if not progress:
-            return StepResult(query, self._run(request))
+            return StepResult(query, _stepping.run(self, request))
         with reporter(progress, step.steps, "step") as report:
-            return StepResult(query, self._run(request, report))
+            return StepResult(query, _stepping.run(self, request, report))
 
     def cancel(self) -> int:
         """Ends the running and queued Steps, whoever sent them, and returns the step reached."""

@@ -23,7 +23,7 @@ class Readout:
     """Rates of these neurons, smoothed over `tau_ms`, times `weights` (outputs x neurons), plus `bias`.
 
     Without weights it gives the rates alone. Weights are rounded to `dtype`, but for "bf16" an array of
-    uint16 is taken as bit patterns. A `packed` BF16 matrix takes less device memory and gives the same outputs.
+    uint16 is taken as bit patterns. A `packed` BF16 matrix gives the same outputs in less device memory.
     """
 
     neurons: Neurons
