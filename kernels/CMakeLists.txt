@@ -1,4 +1,12 @@
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS *.c)
+list(FILTER host_sources EXCLUDE REGEX "/kernels/cuda/")
 add_library(spiked_engine STATIC ${host_sources})
 target_compile_options(spiked_engine PRIVATE $<$<COMPILE_LANGUAGE:C>:-O3>)
 target_link_libraries(spiked_engine PUBLIC deps::mpfr Threads::Threads m)
+
+if(SPIKED_HAVE_CUDA)
+    file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS cuda/*.c cuda/*.cu)
+    target_sources(spiked_engine PRIVATE ${cuda_sources})
+    target_compile_definitions(spiked_engine PRIVATE SK_HAVE_CUDA)
+    target_link_libraries(spiked_engine PRIVATE CUDA::cudart_static)
+endif()

@@ -132,8 +132,7 @@ static sk_status advance_crowd(sk_batch *batch, sk_lane *lane, uint64_t deadline
         else
             push(&batch->lone, run);
     }
-    return batch->seated ? batch->crowd_ops->advance(batch->crowd, batch, lane, time_left(deadline_ns), error)
-                         : SK_OK;
+    return batch->crowd_ops->advance(batch->crowd, batch, lane, time_left(deadline_ns), error);
 }
 
 static sk_status advance_lone(sk_batch *batch, sk_lane *lane, uint64_t deadline_ns, sk_error *error) {

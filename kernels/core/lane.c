@@ -6,9 +6,6 @@
 
 #include "kernels/core/batch.h"
 
-/* Bounds the memory of one slice's samples. */
-#define MAX_SAMPLES (1U << 18)
-
 typedef enum { IDLE, SPINNING, HANDED_OVER, FINISHED } phase;
 
 struct sk_lane_thread {
@@ -57,7 +54,7 @@ static void launch(sk_lane *lane) {
     slice->probe_every = (uint32_t)sk_max(slice->probe_every, 1);
     sk_slice_limit(slice, sk_plan_settle(&network->plan, network->model, &network->constants, network->step));
     if (slice->probe_count)
-        sk_slice_limit(slice, (uint64_t)(MAX_SAMPLES / slice->probe_count) * slice->probe_every);
+        sk_slice_limit(slice, (uint64_t)(SK_SLICE_SAMPLES / slice->probe_count) * slice->probe_every);
     lane->device->backend->launch(lane);
 }
 

@@ -6,6 +6,8 @@
 
 SK_BEGIN_C
 
+#define SK_SLICE_SAMPLES (1U << 18) /* at most, over all probes */
+
 struct sk_lane {
     sk_device *device;
     void *own; /* the back end's */

@@ -1,0 +1,135 @@
+/* Opening a card, and its memory. Memory moves on the calling thread's stream and comes from a stream-ordered
+ * pool, because cudaFree and the default stream would stall the lane. */
+#include "kernels/cuda/device.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "kernels/cuda/lane.h"
+
+#define OLDEST_CAPABILITY 75
+#define POOL_KEEPS_BYTES (UINT64_C(256) << 20) /* the rest goes back to the card's other programs */
+#define COPY_PIECE_BYTES (1U << 20)            /* a pageable copy holds up other threads' launches */
+
+sk_status sk_cuda_check(cudaError_t code, const char *doing, sk_error *error) {
+    if (code == cudaSuccess)
+        return SK_OK;
+    (void)cudaGetLastError();
+    if (code == cudaErrorMemoryAllocation)
+        return sk_fail(error, SK_NO_MEMORY, "no GPU memory left for %s", doing);
+    return sk_fail(error, SK_DEVICE_FAILED, "the GPU failed in %s: %s", doing, cudaGetErrorString(code));
+}
+
+sk_status sk_cuda_select(const sk_device *device, sk_error *error) {
+    return sk_cuda_check(cudaSetDevice(device->ordinal), "selecting the device", error);
+}
+
+static sk_status find_card(int ordinal, struct cudaDeviceProp *card, sk_error *error) {
+    int driver = 0, count = 0;
+    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
+        return sk_fail(error, SK_NO_DEVICE, "no NVIDIA driver is installed");
+    cudaError_t code = cudaGetDeviceCount(&count);
+    if (code == cudaSuccess && (ordinal < 0 || ordinal >= count))
+        return sk_fail(error, SK_NO_DEVICE, "there is no GPU %d: this machine has %d", ordinal, count);
+    if (code == cudaSuccess)
+        code = cudaGetDeviceProperties(card, ordinal);
+    if (code != cudaSuccess)
+        return sk_fail(error, SK_NO_DEVICE, "no usable GPU: %s", cudaGetErrorString(code));
+    if (card->major * 10 + card->minor < OLDEST_CAPABILITY)
+        return sk_fail(error, SK_NO_DEVICE, "%.128s is sm_%d%d, and sm_%d is the oldest supported",
+                       card->name, card->major, card->minor, OLDEST_CAPABILITY);
+    if (!card->cooperativeLaunch || !card->memoryPoolsSupported || !card->unifiedAddressing)
+        return sk_fail(error, SK_NO_DEVICE,
+                       "%.128s lacks cooperative launches, memory pools or unified addresses", card->name);
+    return SK_OK;
+}
+
+static sk_status open_device(sk_device *device, sk_error *error) {
+    struct cudaDeviceProp card;
+    SK_TRY(find_card(device->ordinal, &card, error));
+    cudaMemPool_t pool;
+    uint64_t keeps = POOL_KEEPS_BYTES;
+    cudaError_t code = cudaSetDevice(device->ordinal);
+    if (code == cudaSuccess)
+        code = cudaDeviceGetDefaultMemPool(&pool, device->ordinal);
+    if (code == cudaSuccess)
+        code = cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keeps);
+    if (code != cudaSuccess)
+        return sk_fail(error, SK_NO_DEVICE, "%.128s cannot be used: %s", card.name, cudaGetErrorString(code));
+    sk_cuda_device *own = malloc(sizeof *own);
+    if (!own)
+        return sk_fail_host_memory(error, "a device");
+    *own = (sk_cuda_device){(uint32_t)card.multiProcessorCount, (uint32_t)card.sharedMemPerBlockOptin};
+    device->own = own;
+    snprintf(device->info.name, sizeof device->info.name, "%s", card.name);
+    device->info.memory_bytes = card.totalGlobalMem;
+    device->info.max_lanes = 1;
+    return SK_OK;
+}
+
+static void close_device(sk_device *device) {
+    free(device->own);
+}
+
+static sk_status settle(cudaError_t code, const char *doing, sk_error *error) {
+    return sk_cuda_check(code == cudaSuccess ? cudaStreamSynchronize(cudaStreamPerThread) : code, doing,
+                         error);
+}
+
+static sk_status allocate(sk_device *device, size_t bytes, void **memory, sk_error *error) {
+    SK_TRY(sk_cuda_select(device, error));
+    char doing[64];
+    snprintf(doing, sizeof doing, "an allocation of %zu bytes", bytes);
+    return settle(cudaMallocAsync(memory, bytes, cudaStreamPerThread), doing, error);
+}
+
+static void release(sk_device *device, void *memory) {
+    sk_error ignored; /* a failed device is reported by its next slice */
+    if (sk_cuda_select(device, &ignored) == SK_OK)
+        settle(cudaFreeAsync(memory, cudaStreamPerThread), "freeing memory", &ignored);
+}
+
+static sk_status copy(sk_device *device, void *to, const void *from, size_t bytes, sk_error *error) {
+    SK_TRY(sk_cuda_select(device, error));
+    cudaError_t code = cudaSuccess;
+    for (size_t done = 0; done < bytes && code == cudaSuccess; done += COPY_PIECE_BYTES)
+        code =
+            cudaMemcpyAsync((char *)to + done, (const char *)from + done,
+                            sk_min(bytes - done, COPY_PIECE_BYTES), cudaMemcpyDefault, cudaStreamPerThread);
+    return settle(code, "a copy", error);
+}
+
+static sk_status clear(sk_device *device, void *memory, size_t bytes, sk_error *error) {
+    SK_TRY(sk_cuda_select(device, error));
+    return settle(cudaMemsetAsync(memory, 0, bytes, cudaStreamPerThread), "clearing memory", error);
+}
+
+sk_status sk_pinned_reserve(sk_pinned *pinned, size_t bytes, sk_error *error) {
+    if (bytes <= pinned->bytes)
+        return SK_OK;
+    void *grown;
+    bytes = sk_max(bytes, 2 * pinned->bytes);
+    SK_TRY(sk_cuda_check(cudaHostAlloc(&grown, bytes, cudaHostAllocMapped), "a transfer buffer", error));
+    sk_pinned_free(pinned);
+    *pinned = (sk_pinned){grown, bytes};
+    return SK_OK;
+}
+
+void sk_pinned_free(sk_pinned *pinned) {
+    if (pinned->data)
+        cudaFreeHost(pinned->data);
+    *pinned = (sk_pinned){0};
+}
+
+const sk_backend sk_cuda_backend = {
+    .open = open_device,
+    .close = close_device,
+    .allocate = allocate,
+    .release = release,
+    .copy = copy,
+    .clear = clear,
+    .open_lane = sk_cuda_open_lane,
+    .close_lane = sk_cuda_close_lane,
+    .launch = sk_cuda_launch,
+    .finished = sk_cuda_finished,
+};

@@ -1,0 +1,36 @@
+/* A CUDA device, and pinned host memory that its kernels read and write directly. */
+#ifndef SPIKED_KERNELS_CUDA_DEVICE_H
+#define SPIKED_KERNELS_CUDA_DEVICE_H
+
+#include <cuda_runtime_api.h>
+
+#include "kernels/core/device.h"
+
+SK_BEGIN_C
+
+typedef struct {
+    uint32_t sms;
+    uint32_t shared_bytes; /* the most one block may have */
+} sk_cuda_device;
+
+static inline const sk_cuda_device *sk_cuda_device_of(const sk_device *device) {
+    return (const sk_cuda_device *)device->own;
+}
+
+sk_status sk_cuda_check(cudaError_t code, const char *doing, sk_error *error);
+
+/* Any thread may serve any device, so every entry into the back end begins with this. */
+sk_status sk_cuda_select(const sk_device *device, sk_error *error);
+
+typedef struct {
+    char *data;
+    size_t bytes;
+} sk_pinned;
+
+/* Grows it, without its contents, if it is too small. No kernel may be using it. */
+sk_status sk_pinned_reserve(sk_pinned *pinned, size_t bytes, sk_error *error);
+void sk_pinned_free(sk_pinned *pinned);
+
+SK_END_C
+
+#endif

@@ -1,0 +1,265 @@
+/* Seats trials, launches the crowd's kernel, and collects what it reports. */
+#include "kernels/cuda/exp_lif/crowd.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/core/batch.h"
+#include "kernels/cuda/lane.h"
+
+/* With fewer trials, or more touched neurons than this for each, one trial at a time on the grid is quicker.
+ */
+#define FEWEST_SEATS 3
+#define SLOTS_PER_TRIAL 4096
+#define MOST_SLOTS 32768
+#define OUTBOX_WORDS (1U << 18) /* bounds the time that collecting takes */
+#define MOST_STEPS (UINT64_C(1) << (64 - SK_SPIKE_NEURON_BITS))
+#define POSTED_ROW_BYTES (sizeof(sk_lif_row) + sizeof(uint32_t))
+#define MOST_POSTED_BYTES (1U << 20)
+
+typedef struct {
+    sk_trial_run *run; /* NULL if the seat is empty */
+    bool fresh;
+    uint32_t row_count;
+    size_t posted_at;
+} seat;
+
+typedef struct {
+    const sk_network *network;
+    const sk_batch_spec *spec;
+    sk_buffer memory;
+    sk_crowd_args args;
+    uint32_t seat_count, next_seat;
+    seat *seats;
+
+    /* The rows of the trials seated since the last slice. The repeats of a condition share theirs. */
+    char *posted;
+    size_t posted_bytes;
+    bool has_latest, latest_suits;
+    sk_trial latest;
+    seat latest_seat;
+} crowd;
+
+static void *carve(char *base, size_t *used, size_t bytes) {
+    size_t offset = *used;
+    *used += sk_round_up(bytes, 256);
+    return base && bytes ? base + offset : NULL;
+}
+
+/* While `base` is NULL it only measures. */
+static size_t lay_out(crowd *own, char *base) {
+    sk_crowd_args *args = &own->args;
+    const sk_groups *groups = &own->spec->groups;
+    size_t used = 0, seats = own->seat_count, slots = seats * args->slots;
+    args->seats = carve(base, &used, seats * sizeof(sk_seat));
+    args->slot_of = carve(base, &used, seats * args->neurons * sizeof(uint32_t));
+    args->neuron_of = carve(base, &used, slots * sizeof(uint32_t));
+    args->rows = carve(base, &used, seats * SK_SEAT_ROWS * sizeof(sk_lif_row));
+    args->cells.u = carve(base, &used, slots * sizeof(double));
+    args->cells.g = carve(base, &used, slots * sizeof(double));
+    args->cells.hold = carve(base, &used, slots * sizeof(uint32_t));
+    args->cells.in_flight = carve(base, &used, slots * args->model.flight_words * sizeof(uint32_t));
+    args->cells.stride = (uint32_t)slots;
+    args->mail.steps = carve(base, &used, slots * sizeof(uint32_t));
+    args->mail.sums = carve(base, &used, sk_lif_sums_bytes(args->wiring.wide, slots));
+    args->counts = carve(base, &used, slots * sizeof(uint64_t));
+    args->log = carve(base, &used, own->spec->spikes ? seats * SK_SEAT_LOG * sizeof(uint64_t) : 0);
+    args->active = carve(base, &used, own->spec->active_counts ? slots * sizeof(uint64_t) : 0);
+    args->outbox_used = carve(base, &used, sizeof(uint32_t));
+    args->groups.count = groups->count;
+    if (groups->count) {
+        args->groups.offsets = carve(base, &used, (groups->count + 1) * sizeof(uint32_t));
+        args->groups.members = carve(base, &used, groups->offsets[groups->count] * sizeof(uint32_t));
+    }
+    return used;
+}
+
+static sk_status upload_groups(const crowd *own, sk_error *error) {
+    const sk_groups *from = &own->spec->groups, *to = &own->args.groups;
+    sk_device *device = own->memory.device;
+    if (from->count == 0)
+        return SK_OK;
+    SK_TRY(device->backend->copy(device, (void *)to->offsets, from->offsets,
+                                 (from->count + 1) * sizeof(uint32_t), error));
+    return device->backend->copy(device, (void *)to->members, from->members,
+                                 from->offsets[from->count] * sizeof(uint32_t), error);
+}
+
+/* Takes as many seats as the card runs at once, or fewer if memory is short. */
+static bool furnish(crowd *own) {
+    const sk_network *network = own->network;
+    sk_device *device = network->graph->device;
+    sk_error error;
+    uint32_t seats_per_sm;
+    if (sk_cuda_select(device, &error) != SK_OK ||
+        sk_crowd_prepare(own->args.wiring.wide, &seats_per_sm) != cudaSuccess)
+        return false;
+    own->seat_count =
+        (uint32_t)sk_min(own->spec->expected_trials, seats_per_sm * sk_cuda_device_of(device)->sms);
+    for (; own->seat_count >= FEWEST_SEATS; own->seat_count /= 2) {
+        /* Twice the neurons leaves room for the slots that races waste. */
+        own->args.slots = (uint32_t)sk_round_up(
+            sk_min(sk_min(own->seat_count * SLOTS_PER_TRIAL, MOST_SLOTS), 2 * own->args.neurons + 256), 32);
+        if (sk_buffer_create(device, network->account, NULL, lay_out(own, NULL), &own->memory, &error) !=
+            SK_OK)
+            continue;
+        lay_out(own, own->memory.data);
+        own->seats = calloc(own->seat_count, sizeof *own->seats);
+        own->posted = malloc(MOST_POSTED_BYTES);
+        return own->seats && own->posted && upload_groups(own, &error) == SK_OK;
+    }
+    return false;
+}
+
+static void destroy(void *pointer) {
+    crowd *own = pointer;
+    for (uint32_t k = 0; own->seats && k < own->seat_count; k++)
+        sk_trial_result_free((sk_trial_result *)own->seats[k].run);
+    sk_buffer_free(&own->memory);
+    free(own->seats);
+    free(own->posted);
+    free(own);
+}
+
+static void create(const sk_network *network, const sk_batch_spec *spec, void **created) {
+    const sk_lif *model = (const sk_lif *)&network->constants;
+    crowd *own;
+    if (spec->readout || spec->steps == 0 || spec->steps > MOST_STEPS || !sk_lif_rests(model) ||
+        !(own = malloc(sizeof *own)))
+        return;
+    *own = (crowd){
+        .network = network,
+        .spec = spec,
+        .args = {.model = *model,
+                 .wiring = sk_lif_wiring_of(network),
+                 .steps = spec->steps,
+                 .neurons = network->graph->wiring.neurons},
+    };
+    if (furnish(own))
+        *created = own;
+    else
+        destroy(own);
+}
+
+static size_t count_seats(const void *pointer) {
+    return ((const crowd *)pointer)->seat_count;
+}
+
+/* Posts the trial's rows, unless it has too many, or inputs that change with time. */
+static bool post_rows(crowd *own, const sk_trial *trial) {
+    const sk_network *network = own->network;
+    sk_plan plan;
+    sk_error error;
+    if (sk_plan_build(network->model, own->args.neurons, trial->inputs, trial->input_count, &plan, &error) !=
+        SK_OK)
+        return false;
+    uint32_t rows = plan.inputs.row_count;
+    bool suits = rows <= SK_SEAT_ROWS && plan.event_count == 0 &&
+                 sk_plan_settle(&plan, network->model, &network->constants, 0) >= own->spec->steps;
+    if (suits) {
+        char *at = own->posted + own->posted_bytes;
+        memcpy(at, plan.inputs.settled, rows * sizeof(sk_lif_row));
+        memcpy(at + rows * sizeof(sk_lif_row), plan.inputs.neurons, rows * sizeof(uint32_t));
+        own->latest_seat = (seat){.fresh = true, .row_count = rows, .posted_at = own->posted_bytes};
+        own->posted_bytes += sk_round_up(rows * POSTED_ROW_BYTES, 8);
+    }
+    sk_plan_free(&plan);
+    return suits;
+}
+
+static sk_admission admit(void *pointer, sk_trial_run *run) {
+    crowd *own = pointer;
+    const sk_trial *trial = &run->result.trial;
+    while (own->next_seat < own->seat_count && own->seats[own->next_seat].run)
+        own->next_seat++;
+    if (own->next_seat == own->seat_count ||
+        own->posted_bytes + SK_SEAT_ROWS * POSTED_ROW_BYTES > MOST_POSTED_BYTES)
+        return SK_SEATS_FULL;
+    if (!own->has_latest || trial->inputs != own->latest.inputs ||
+        trial->input_count != own->latest.input_count)
+        own->latest_suits = post_rows(own, trial);
+    own->latest = *trial;
+    own->has_latest = true;
+    if (!own->latest_suits)
+        return SK_UNSUITED;
+    own->latest_seat.run = run;
+    own->seats[own->next_seat] = own->latest_seat;
+    return SK_SEATED;
+}
+
+/* The inbox gets the posted rows, then an order for each occupied seat. Returns how many. */
+static uint32_t write_orders(crowd *own, char *inbox) {
+    memcpy(inbox, own->posted, own->posted_bytes);
+    own->args.orders = (sk_seat_order *)(inbox + MOST_POSTED_BYTES);
+    uint32_t count = 0;
+    for (seat *taken = own->seats; taken < own->seats + own->seat_count; taken++) {
+        if (!taken->run)
+            continue;
+        const sk_lif_row *rows = (const sk_lif_row *)(inbox + taken->posted_at);
+        own->args.orders[count++] = (sk_seat_order){
+            .seat = (uint32_t)(taken - own->seats),
+            .fresh = taken->fresh,
+            .row_count = taken->row_count,
+            .seed = taken->run->result.trial.seed,
+            .rows = rows,
+            .neurons = (const uint32_t *)(rows + taken->row_count),
+        };
+        taken->fresh = false;
+    }
+    own->posted_bytes = own->next_seat = 0;
+    return count;
+}
+
+static sk_status collect(const crowd *own, const sk_seat_order *order, sk_trial_run *run, sk_error *error) {
+    const uint64_t *log = own->args.outbox + order->outbox_at, *active = log + order->logged;
+    if (own->spec->spikes) {
+        uint32_t *neurons;
+        SK_TRY(sk_trial_grow_spikes(run, own->spec, order->logged, &neurons, error));
+        for (uint32_t k = 0; k < order->logged; k++) {
+            neurons[k] = (uint32_t)log[k] & ((1U << SK_SPIKE_NEURON_BITS) - 1);
+            run->result.per_step[log[k] >> SK_SPIKE_NEURON_BITS]++;
+        }
+    }
+    if (order->state != SK_SEAT_FINISHED)
+        return SK_OK;
+    SK_TRY(sk_trial_make_counts(run, own->spec, order->active, active + 2 * order->active, error));
+    for (uint32_t k = 0; k < order->active; k++) {
+        run->result.active_neurons[k] = (uint32_t)active[2 * k];
+        run->result.active_counts[k] = active[2 * k + 1];
+    }
+    run->result.spike_count = order->spike_count;
+    return SK_OK;
+}
+
+static sk_status advance(void *pointer, sk_batch *batch, sk_lane *lane, uint64_t budget_ns, sk_error *error) {
+    crowd *own = pointer;
+    own->has_latest = false; /* its inputs may be freed before the next admission */
+    sk_cuda_lane *gpu = sk_cuda_lane_of(lane);
+    sk_crowd_args *args = &own->args;
+    sk_pinned *outbox = &gpu->reports[lane->turn];
+    args->outbox_words = (uint32_t)sk_max(OUTBOX_WORDS, SK_SEAT_LOG + 2 * args->slots + args->groups.count);
+    args->budget_ns = budget_ns;
+    args->interrupt = lane->interrupt;
+    SK_TRY(sk_cuda_select(lane->device, error));
+    SK_TRY(sk_pinned_reserve(outbox, args->outbox_words * sizeof(uint64_t), error));
+    args->outbox = (uint64_t *)outbox->data;
+    uint32_t orders = write_orders(own, gpu->inbox.data);
+    if (orders == 0)
+        return SK_OK;
+    SK_TRY(sk_cuda_check(cudaMemsetAsync(args->outbox_used, 0, sizeof(uint32_t), gpu->stream), "a batch",
+                         error));
+    SK_TRY(sk_cuda_check(sk_crowd_launch(args, orders, gpu->stream), "launching a batch", error));
+    SK_TRY(sk_cuda_check(cudaStreamSynchronize(gpu->stream), "a batch", error));
+    for (const sk_seat_order *order = args->orders; order < args->orders + orders; order++) {
+        sk_trial_run *run = own->seats[order->seat].run;
+        if (order->state != SK_SEAT_EVICTED)
+            SK_TRY(collect(own, order, run, error));
+        if (order->state == SK_SEAT_RUNNING)
+            continue;
+        own->seats[order->seat].run = NULL;
+        (order->state == SK_SEAT_FINISHED ? sk_batch_finish : sk_batch_evict)(batch, run);
+    }
+    return SK_OK;
+}
+
+const sk_crowd_ops sk_lif_crowd = {create, destroy, count_seats, admit, advance};

@@ -1,0 +1,44 @@
+/* What both exp_lif kernels know of a graph. */
+#ifndef SPIKED_KERNELS_CUDA_EXP_LIF_WIRING_H
+#define SPIKED_KERNELS_CUDA_EXP_LIF_WIRING_H
+
+#include "kernels/core/model.h"
+#include "kernels/cuda/run.h"
+#include "kernels/model/exp_lif/exp_lif.h"
+
+SK_BEGIN_C
+
+/* The most steps that a neuron takes between barriers. */
+#define SK_LIF_WINDOW 20
+
+typedef struct {
+    sk_cuda_rows rows;
+    const uint32_t *targets;
+    const int16_t *weights;
+    bool wide; /* some neuron's input in one step could pass 32 bits, so sums have 64 */
+} sk_lif_wiring;
+
+/* The state of `stride` neurons, and the input that awaits them in the next window. */
+typedef struct {
+    double *u, *g;
+    uint32_t *hold, *in_flight;
+    uint32_t stride;
+} sk_lif_cells;
+
+/* Zero except for the input of the coming window: a bit and an integer sum for each of its steps. */
+typedef struct {
+    uint32_t *steps;
+    void *sums;
+} sk_lif_mail;
+
+static inline size_t sk_lif_sums_bytes(bool wide, size_t neurons) {
+    return neurons * SK_LIF_WINDOW * (wide ? sizeof(int64_t) : sizeof(int32_t));
+}
+
+sk_lif_wiring sk_lif_wiring_of(const sk_network *network);
+
+extern const sk_crowd_ops sk_lif_crowd;
+
+SK_END_C
+
+#endif

@@ -1,0 +1,43 @@
+/* A lane on a GPU: one stream, and every buffer that a slice needs, so that starting one allocates nothing.
+ * Pinned buffers grow the first time a slice's outputs pass their size. */
+#ifndef SPIKED_KERNELS_CUDA_LANE_H
+#define SPIKED_KERNELS_CUDA_LANE_H
+
+#include "kernels/core/lane.h"
+#include "kernels/cuda/diagnostics.h"
+#include "kernels/cuda/observe.h"
+
+SK_BEGIN_C
+
+#define SK_CUDA_RASTER_BYTES (32U << 20)
+#define SK_CUDA_RASTER_STEPS 8192U
+#define SK_CUDA_QUERY_BYTES ((SK_MAX_PROBES + SK_MAX_GROUP_ENTRIES + 8) * sizeof(uint32_t))
+#define SK_CUDA_FETCHED_PLAN_BYTES (4U << 20) /* a longer change to the inputs goes by an ordinary copy */
+
+typedef struct {
+    cudaStream_t stream;
+    sk_buffer control, raster, per_step, samples, queries, staged_outputs;
+    sk_pinned flags; /* the outcome and the interrupt */
+    sk_pinned inbox; /* what a kernel fetches */
+    sk_pinned reports[2], spikes[2];
+    sk_cuda_observation observation; /* of the slice in hand */
+    uint64_t next_check_ns;
+    sk_cuda_timeline timeline;
+} sk_cuda_lane;
+
+static inline sk_cuda_lane *sk_cuda_lane_of(const sk_lane *lane) {
+    return (sk_cuda_lane *)lane->own;
+}
+
+static inline sk_cuda_outcome *sk_cuda_outcome_of(const sk_cuda_lane *own) {
+    return (sk_cuda_outcome *)own->flags.data;
+}
+
+sk_status sk_cuda_open_lane(sk_lane *lane, sk_error *error);
+void sk_cuda_close_lane(sk_lane *lane);
+void sk_cuda_launch(sk_lane *lane);
+bool sk_cuda_finished(sk_lane *lane);
+
+SK_END_C
+
+#endif

@@ -1,0 +1,244 @@
+// One launch does all of a slice's watching and reporting, each duty in its own range of blocks. The last
+// block to leave multiplies small readouts and tells the host, so a closed loop costs two launches in all.
+// Every float has one owner that takes the steps in order, so the bits do not depend on scheduling.
+#include "kernels/core/lane.h"
+#include "kernels/cuda/groups.cuh"
+#include "kernels/cuda/observe.h"
+#include "kernels/cuda/spike_lists.cuh"
+#include "kernels/readout/product.h"
+
+namespace {
+
+constexpr uint32_t THREADS = 256, WARPS = THREADS / 32;
+constexpr uint32_t MOST_BLOCKS_A_DUTY = 512;
+constexpr uint64_t SMALL_MATRIX = 32768; // weights that one block multiplies sooner than another launch could
+
+enum Duty {
+    LIST_SPIKES,
+    LEARN,
+    SUM_GROUPS,
+    COPY_COUNTS,
+    COPY_SAMPLES,
+    SMOOTH,
+    DUTIES = SMOOTH + SK_MAX_READOUTS
+};
+
+struct Roster {
+    uint32_t end[DUTIES]; // of each duty's blocks
+    bool concludes;
+};
+
+__host__ __device__ bool is_large(const sk_cuda_readout &readout) {
+    return readout.host_outputs && (uint64_t)readout.matrix.outputs * readout.matrix.columns > SMALL_MATRIX;
+}
+
+// A bit for each of up to 32 steps from `first`, in which the neuron fired.
+__device__ uint32_t spike_train(const sk_cuda_observation &seen, uint32_t neuron, uint32_t first,
+                                uint32_t count) {
+    const uint32_t *word = seen.raster + (size_t)first * seen.raster_words + neuron / 32;
+    uint32_t train = 0;
+#pragma unroll 16
+    for (uint32_t k = 0; k < count; k++)
+        train |= (word[(size_t)k * seen.raster_words] >> neuron % 32 & 1) << k;
+    return train;
+}
+
+__device__ void learn(const sk_cuda_observation &seen, uint32_t steps, uint32_t edge) {
+    const sk_cuda_learning &learning = seen.learning;
+    sk_learning_edge ends = learning.ends[edge];
+    sk_synapse synapse = {learning.traces[edge], learning.source_ages[edge], learning.target_ages[edge]};
+    for (uint32_t first = 0; first < steps; first += 32) {
+        uint32_t count = min(steps - first, 32U);
+        uint32_t sent = spike_train(seen, ends.source, first, count),
+                 answered = spike_train(seen, ends.target, first, count);
+        for (uint32_t k = 0; k < count; k++)
+            sk_stdp_step(&learning.rule, &synapse, sent >> k & 1, answered >> k & 1);
+    }
+    learning.traces[edge] = synapse.trace;
+    learning.source_ages[edge] = synapse.source_age;
+    learning.target_ages[edge] = synapse.target_age;
+}
+
+__device__ void smooth(const sk_cuda_observation &seen, const sk_cuda_readout &readout, uint32_t steps,
+                       uint32_t column) {
+    uint32_t neuron = readout.neurons[column];
+    float rate = readout.rates[column];
+    for (uint32_t first = 0; first < steps; first += 32) {
+        uint32_t count = min(steps - first, 32U), train = spike_train(seen, neuron, first, count);
+        for (uint32_t k = 0; k < count; k++)
+            rate = sk_smooth(readout.smoothing, rate, train >> k & 1);
+    }
+    readout.rates[column] = rate;
+    if (readout.host_rates)
+        readout.host_rates[column] = rate;
+}
+
+__device__ void multiply(const sk_cuda_readout &readout, uint32_t warp, uint32_t warps, float *outputs) {
+    for (uint32_t row = warp; row < readout.matrix.outputs; row += warps) {
+        float sum = butterfly_sum(sk_matrix_lane_sum(&readout.matrix, readout.rates, row, lane_id()));
+        if (lane_id() == 0)
+            outputs[row] = sum + readout.matrix.bias[row];
+    }
+}
+
+// True in the last block to call it, which then sees all that the others wrote.
+__device__ bool is_last_block(sk_cuda_control *control, bool wrote_to_host) {
+    __syncthreads();
+    if (gridDim.x == 1)
+        return true;
+    bool last = false;
+    if (threadIdx.x == 0) {
+        wrote_to_host ? __threadfence_system() : __threadfence();
+        last = atomicAdd(&control->blocks_done, 1) == gridDim.x - 1;
+        if (last)
+            __threadfence();
+    }
+    return __syncthreads_or(last);
+}
+
+__device__ void conclude(const sk_cuda_observation &seen, uint32_t steps, uint64_t spike_count) {
+    for (uint32_t slot = 0; slot < seen.readout_count && steps == seen.steps; slot++) {
+        const sk_cuda_readout &readout = seen.readouts[slot];
+        if (is_large(readout)) {
+#pragma unroll 16
+            for (uint32_t row = threadIdx.x; row < readout.matrix.outputs; row += THREADS)
+                readout.host_outputs[row] = __ldcg(&readout.staged_outputs[row]);
+        } else if (readout.host_outputs) {
+            multiply(readout, warp_id(), WARPS, readout.host_outputs);
+        }
+    }
+    bool try_again = seen.host_spikes && spike_count > seen.spike_room;
+    for (uint32_t step = threadIdx.x; seen.per_step && !try_again && step < steps; step += THREADS) {
+        seen.host_per_step[step] = seen.per_step[step];
+        seen.per_step[step] = 0;
+    }
+    if (threadIdx.x == 0) {
+        seen.host_outcome->spike_count = spike_count;
+        seen.host_outcome->steps = steps;
+    }
+    __syncthreads();
+    if (threadIdx.x != 0)
+        return;
+    __threadfence_system();
+    *(volatile uint32_t *)&seen.host_outcome->done = true;
+    seen.control->barrier = seen.control->blocks_done = 0;
+    if (!try_again)
+        seen.control->spike_count = seen.control->steps_done = 0;
+}
+
+// Returns whether it may have written to the host.
+__device__ bool do_duty(const sk_cuda_observation &seen, uint32_t duty, uint32_t block, uint32_t blocks,
+                        uint32_t steps, uint64_t spike_count) {
+    uint32_t first = block * THREADS + threadIdx.x, stride = blocks * THREADS;
+    switch (duty) {
+    case LIST_SPIKES:
+        if (spike_count <= seen.spike_room)
+            list_spikes(seen, steps, block, blocks);
+        return true;
+    case LEARN:
+        for (uint32_t edge = first; edge < seen.learning.count; edge += stride)
+            learn(seen, steps, edge);
+        return false;
+    case SUM_GROUPS:
+        if (steps == seen.steps)
+            sum_groups(
+                seen.groups, first / 32, stride / 32, [&](uint32_t neuron) { return seen.counts[neuron]; },
+                seen.host_group_counts);
+        return true;
+    case COPY_COUNTS:
+        for (uint32_t neuron = first; steps == seen.steps && neuron < seen.neurons; neuron += stride)
+            seen.host_counts[neuron] = seen.counts[neuron];
+        return true;
+    case COPY_SAMPLES:
+        for (uint64_t k = first,
+                      count = sk_samples_in(seen.first_step, steps, seen.probe_every) * seen.probe_count;
+             k < count; k += stride)
+            seen.host_samples[k] = seen.samples[k];
+        return true;
+    default:
+        const sk_cuda_readout &readout = seen.readouts[duty - SMOOTH];
+        for (uint32_t column = first; column < readout.neuron_count; column += stride)
+            smooth(seen, readout, steps, column);
+        return readout.host_rates;
+    }
+}
+
+__global__ void __launch_bounds__(THREADS)
+    observe(const __grid_constant__ sk_cuda_observation seen, const __grid_constant__ Roster roster) {
+    uint32_t steps = seen.control->steps_done, duty = 0;
+    uint64_t spike_count = seen.control->spike_count;
+    while (duty < DUTIES && blockIdx.x >= roster.end[duty])
+        duty++;
+    uint32_t begin = duty ? roster.end[duty - 1] : 0;
+    bool wrote_to_host = duty < DUTIES && do_duty(seen, duty, blockIdx.x - begin, roster.end[duty] - begin,
+                                                  steps, spike_count);
+    if (roster.concludes && is_last_block(seen.control, wrote_to_host))
+        conclude(seen, steps, spike_count);
+}
+
+__global__ void __launch_bounds__(THREADS, 4)
+    multiply_large(const __grid_constant__ sk_cuda_observation seen) {
+    uint32_t steps = seen.control->steps_done;
+    uint64_t spike_count = seen.control->spike_count;
+    for (uint32_t slot = 0; slot < seen.readout_count && steps == seen.steps; slot++)
+        if (is_large(seen.readouts[slot]))
+            multiply(seen.readouts[slot], blockIdx.x * WARPS + warp_id(), gridDim.x * WARPS,
+                     seen.readouts[slot].staged_outputs);
+    if (is_last_block(seen.control, false))
+        conclude(seen, steps, spike_count);
+}
+
+__global__ void __launch_bounds__(THREADS)
+    reward(const __grid_constant__ sk_cuda_learning learning, double push) {
+    uint32_t edge = blockIdx.x * THREADS + threadIdx.x;
+    if (edge >= learning.count)
+        return;
+    float &gain = learning.gains[learning.ends[edge].gain];
+    gain = sk_stdp_reward(&learning.rule, gain, learning.traces[edge], push);
+}
+
+Roster make_roster(const sk_cuda_observation &seen) {
+    uint64_t threads[DUTIES] = {};
+    threads[LIST_SPIKES] = seen.host_spikes ? (uint64_t)seen.steps * THREADS : 0;
+    threads[LEARN] = seen.steps ? seen.learning.count : 0;
+    threads[SUM_GROUPS] = (uint64_t)seen.groups.count * 32;
+    threads[COPY_COUNTS] = seen.host_counts ? sk_ceil_div(seen.neurons, 4) : 0;
+    threads[COPY_SAMPLES] = sk_ceil_div((uint64_t)seen.probe_count * seen.steps, 4 * seen.probe_every);
+    for (uint32_t slot = 0; slot < seen.readout_count; slot++)
+        threads[SMOOTH + slot] =
+            seen.steps || seen.readouts[slot].host_rates ? seen.readouts[slot].neuron_count : 0;
+    Roster roster;
+    for (uint32_t duty = 0, blocks = 0; duty < DUTIES; duty++)
+        roster.end[duty] = blocks +=
+            (uint32_t)sk_min(sk_ceil_div(threads[duty], THREADS), MOST_BLOCKS_A_DUTY);
+    return roster;
+}
+
+} // namespace
+
+cudaError_t sk_cuda_load_observers(void) {
+    cudaFuncAttributes unused;
+    for (void *kernel : {(void *)observe, (void *)multiply_large, (void *)reward})
+        if (cudaError_t code = cudaFuncGetAttributes(&unused, kernel))
+            return code;
+    return cudaSuccess;
+}
+
+cudaError_t sk_cuda_observe(const sk_cuda_observation *seen, cudaStream_t stream) {
+    uint32_t large_rows = 0;
+    for (uint32_t slot = 0; slot < seen->readout_count; slot++)
+        if (is_large(seen->readouts[slot]))
+            large_rows = max(large_rows, seen->readouts[slot].matrix.outputs);
+    Roster roster = make_roster(*seen);
+    roster.concludes = large_rows == 0;
+    if (uint32_t blocks = max(roster.end[DUTIES - 1], (uint32_t)roster.concludes))
+        observe<<<blocks, THREADS, 0, stream>>>(*seen, roster);
+    if (large_rows)
+        multiply_large<<<sk_ceil_div(large_rows, WARPS), THREADS, 0, stream>>>(*seen);
+    return cudaGetLastError();
+}
+
+cudaError_t sk_cuda_reward(const sk_cuda_learning *learning, double push, cudaStream_t stream) {
+    reward<<<sk_ceil_div(learning->count, THREADS), THREADS, 0, stream>>>(*learning, push);
+    return cudaGetLastError();
+}

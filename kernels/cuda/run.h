@@ -1,0 +1,84 @@
+/* What every model's kernel is given. It advances the state and leaves spikes, counts and samples in device
+ * memory; observe.cu turns those into the slice's result. */
+#ifndef SPIKED_KERNELS_CUDA_RUN_H
+#define SPIKED_KERNELS_CUDA_RUN_H
+
+#include "kernels/cuda/device.h"
+#include "kernels/model/inputs.h"
+
+SK_BEGIN_C
+
+#define SK_CUDA_BLOCKS_PER_SM 2 /* at most */
+#define SK_CUDA_MAX_BLOCKS 1024
+#define SK_CUDA_MAX_STEPS (1U << 21) /* so that arrivals at the barrier fit 32 bits */
+#define SK_CUDA_MARKS_PER_BLOCK 512
+
+/* Zero between slices. */
+typedef struct {
+    unsigned long long barrier;
+    char apart[120]; /* it is polled, so it has its cache line to itself */
+    unsigned long long spike_count;
+    uint32_t steps_done;
+    uint32_t blocks_done;
+} sk_cuda_control;
+
+typedef enum {
+    SK_PHASE_START,
+    SK_PHASE_LOAD,
+    SK_PHASE_GATHER,
+    SK_PHASE_UPDATE,
+    SK_PHASE_DELIVER,
+    SK_PHASE_BARRIER
+} sk_phase;
+
+/* The end of a phase, which began at the block's previous mark. A time of 0 ends the block's list. */
+typedef struct {
+    uint64_t time_ns;
+    uint32_t step;
+    uint16_t sm, phase;
+} sk_cuda_mark;
+
+/* Words that the kernel fetches from pinned memory itself, which is quicker than a copy before it. */
+typedef struct {
+    const uint64_t *from;
+    uint64_t *to;
+    uint32_t words;
+} sk_cuda_fetch;
+
+typedef struct {
+    uint64_t first_step, seed, budget_ns;
+    uint32_t steps, neurons;
+    sk_cuda_control *control;
+    const uint32_t *interrupt;
+    sk_cuda_fetch fetches[2];
+    sk_inputs inputs;
+
+    /* Each of these is NULL unless wanted. */
+    unsigned long long *counts_to_clear, *counts;
+    uint32_t *raster; /* steps x raster_words, a bit for each neuron */
+    uint32_t *per_step;
+    double *samples;
+    sk_cuda_mark *marks;
+
+    uint32_t raster_words;
+    const uint32_t *probes;
+    uint32_t probe_count, probe_every;
+} sk_cuda_run;
+
+/* A graph's rows, for delivery. */
+typedef struct {
+    const uint32_t *indptr;
+    uint32_t piece_shift; /* rows are shared among warps in pieces of 2^piece_shift edges */
+} sk_cuda_rows;
+
+/* Pieces as short as the row queue's 20-bit tally allows. */
+static inline sk_cuda_rows sk_cuda_rows_of(const void *indptr, uint32_t edges) {
+    sk_cuda_rows rows = {(const uint32_t *)indptr, 7};
+    while (edges >> rows.piece_shift >= 1U << 19)
+        rows.piece_shift++;
+    return rows;
+}
+
+SK_END_C
+
+#endif

@@ -1,0 +1,62 @@
+// Adds a neuron's inputs in order. A hub's run is the longest chain of dependent instructions in a tick.
+#pragma once
+
+#include "kernels/model/tick/tick.h"
+
+// With smaller addends a sum could be subnormal in f32, where receive_in_f64 is wrong. With these, a sum is
+// the membrane itself, zero, or at least 2^-113.
+__device__ __forceinline__ bool is_tiny(double addend) {
+    return addend != 0 && fabs(addend) < 0x1p-60;
+}
+
+// sk_tick_receive without its two slow conversions: integer instructions round the sum's last 29 bits away.
+// Rounding halves up and halves down differ only on a tie, and then their last bits AND to the even one. It
+// is PTX so that the comparison with the floor runs beside the rounding rather than before it.
+__device__ __forceinline__ double receive_in_f64(double membrane, double addend, double keep_above,
+                                                 double floor) {
+    asm("{\n"
+        ".reg .f64 sum;\n"
+        ".reg .b32 low, high, up, down, new_low, new_high;\n"
+        ".reg .pred keep;\n"
+        "add.rn.f64 sum, %0, %1;\n"
+        "setp.gt.f64 keep, sum, %2;\n"
+        "mov.b64 {low, high}, sum;\n"
+        "mov.b64 {new_low, new_high}, %3;\n"
+        "add.u32 down, low, 0x0FFFFFFF;\n"
+        "add.cc.u32 up, low, 0x10000000;\n"
+        "addc.u32 high, high, 0;\n"
+        "lop3.b32 low, up, down, 0xC0000000, 0xE0;\n" // up & (down | 0xC0000000)
+        "@keep and.b32 new_low, low, 0xE0000000;\n"
+        "selp.b32 new_high, high, new_high, keep;\n"
+        "mov.b64 %0, {new_low, new_high};\n"
+        "}"
+        : "+d"(membrane)
+        : "d"(addend), "d"(keep_above), "d"(floor));
+    return membrane;
+}
+
+// Up to four addends past `end` are read and ignored.
+__device__ __forceinline__ float fold(const sk_tick &model, float membrane, const double *addends,
+                                      uint32_t at, uint32_t end, bool any_tiny) {
+    if (any_tiny) {
+#pragma unroll 1
+        for (; at < end; at++)
+            membrane = sk_tick_receive(&model, membrane, addends[at]);
+        return membrane;
+    }
+    double sum = membrane, floor = (float)model.floor;
+    double next[4] = {addends[at], addends[at + 1], addends[at + 2], addends[at + 3]};
+#pragma unroll 2
+    for (; at + 4 <= end; at += 4) {
+#pragma unroll
+        for (int k = 0; k < 4; k++) {
+            sum = receive_in_f64(sum, next[k], model.keep_above, floor);
+            next[k] = addends[at + 4 + k];
+        }
+    }
+#pragma unroll
+    for (int k = 0; k < 3; k++)
+        if (at + k < end)
+            sum = receive_in_f64(sum, next[k], model.keep_above, floor);
+    return (float)sum;
+}

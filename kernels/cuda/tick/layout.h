@@ -1,0 +1,17 @@
+/* A graph's transpose, cut into tiles. */
+#ifndef SPIKED_KERNELS_CUDA_TICK_LAYOUT_H
+#define SPIKED_KERNELS_CUDA_TICK_LAYOUT_H
+
+#include "kernels/core/graph.h"
+
+typedef struct {
+    uint32_t blocks, tile_count, words, addend_room;
+    uint32_t *host_positions; /* by edge, for indexing gains */
+    sk_buffer tiles, spans, positions, weights;
+    sk_buffer bits; /* shared by the graph's networks, since one slice runs at a time */
+} sk_tick_layout;
+
+sk_status sk_tick_build_layout(sk_graph *graph, void **layout, sk_error *error);
+void sk_tick_free_layout(void *layout);
+
+#endif
