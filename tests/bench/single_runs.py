@@ -103,6 +103,6 @@ def parquet(rig):
     """Importing 15 million rows of Parquet, and half and twice as many."""
     for result in last_json(sys.executable, Path(__file__).with_name("import_parquet.py"), "--json"):
         label = f"import {result['rows']:,} rows of Parquet"
-        seconds, megabytes = (15, 2000) if result["rows"] == 15_000_000 else (None, None)
+        seconds, megabytes = (15, 2000) if 15e6 <= result["rows"] < 16e6 else (None, None)
         yield Figure(label, result["seconds"], "s", at_most=seconds)
         yield Figure(f"{label}, peak memory", result["peak_mb"], "MB", at_most=megabytes)
