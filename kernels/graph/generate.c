@@ -18,6 +18,7 @@ static const uint16_t weight_tail[] = {5,   8,   13,  19,  28,  40,  57,  80,  1
 
 #define STRONG_EDGES_PER_NEURON 17 /* edges beyond these have 1 to 4 synapses */
 #define HUB_DEGREE 46
+#define LARGEST_DEGREE 11000 /* as in connectomes with no threshold */
 #define CLASS_BITS 12
 #define ONE 256 /* in the fixed point of draw_tail */
 
@@ -34,14 +35,16 @@ typedef struct {
     bool inhibits;
 } character;
 
-static character draw_neuron(uint64_t seed, uint32_t neuron) {
+static character draw_neuron(const sk_wiring *wiring, uint64_t seed, uint32_t neuron) {
+    uint64_t largest =
+        (uint64_t)LARGEST_DEGREE * ONE * STRONG_EDGES_PER_NEURON * wiring->neurons / sk_max(wiring->edges, 1);
     sk_philox_block draws = sk_philox(seed, SK_STREAM_GRAPH, NEURON_DRAWS, neuron);
-    uint64_t outputs = 1 + draw_tail(degree_tail, SK_COUNT_OF(degree_tail), draws.word[0]);
-    uint64_t inputs = 1 + draw_tail(degree_tail, SK_COUNT_OF(degree_tail), draws.word[1]);
+    uint64_t outputs = 1 + sk_min(draw_tail(degree_tail, SK_COUNT_OF(degree_tail), draws.word[0]), largest);
+    uint64_t inputs = 1 + sk_min(draw_tail(degree_tail, SK_COUNT_OF(degree_tail), draws.word[1]), largest);
     /* Half the neurons hear as much as they speak. The large ones among those mostly inhibit, which is what
      * keeps activity from running away. */
     bool balanced = draws.word[2] & 1, hub = balanced && outputs > (uint64_t)HUB_DEGREE * ONE;
-    return (character){outputs, balanced ? outputs : inputs, sk_below(draws.word[3], 100) < (hub ? 85 : 34)};
+    return (character){outputs, balanced ? outputs : inputs, sk_below(draws.word[3], 100) < (hub ? 80 : 29)};
 }
 
 /* Divides the 2^32 words among the neurons, by their shares of the inputs. */
@@ -61,13 +64,13 @@ static uint32_t winner(const lottery *draw, uint32_t word) {
 static void share_out(uint64_t seed, sk_wiring *wiring, lottery *draw) {
     uint64_t all_outputs = 0, all_inputs = 0, outputs = 0, inputs = 0;
     for (uint32_t neuron = 0; neuron < wiring->neurons; neuron++) {
-        character drawn = draw_neuron(seed, neuron);
+        character drawn = draw_neuron(wiring, seed, neuron);
         all_outputs += drawn.outputs;
         all_inputs += drawn.inputs;
     }
     wiring->indptr[0] = 0;
     for (uint32_t neuron = 0, span = 0; neuron < wiring->neurons; neuron++) {
-        character drawn = draw_neuron(seed, neuron);
+        character drawn = draw_neuron(wiring, seed, neuron);
         outputs += drawn.outputs;
         inputs += drawn.inputs;
         wiring->indptr[neuron + 1] = (uint32_t)((wide)outputs * wiring->edges / all_outputs);
@@ -90,7 +93,7 @@ static void draw_edges(uint64_t seed, const lottery *draw, sk_wiring *wiring) {
     sk_philox_block draws = {{0}};
     for (uint32_t source = 0; source < wiring->neurons; source++) {
         uint32_t first = wiring->indptr[source], degree = wiring->indptr[source + 1] - first;
-        int sign = draw_neuron(seed, source).inhibits ? -1 : 1;
+        int sign = draw_neuron(wiring, seed, source).inhibits ? -1 : 1;
         for (uint32_t edge = first; edge < first + degree; edge++) {
             if (edge % 2 == 0)
                 draws = sk_philox(seed, SK_STREAM_GRAPH, EDGE_DRAWS, edge / 2);

@@ -1,0 +1,138 @@
+/* exp_lif against a plain loop. */
+#include "tests/unit/support/subject.h"
+
+static void run(subject *net, uint64_t steps) {
+    subject_run(net, (sk_slice){.steps = steps, .spikes = true, .count = true, .report.neuron_counts = true});
+    subject_check_state(net);
+}
+
+static void driven_case(unsigned number) {
+    sk_wiring wiring = draw_small_wiring(number);
+    subject *net = subject_create(wiring, default_spec("exp_lif"));
+    sk_input poisson = steady_input(SK_POISSON, draw_indices(20, wiring.neurons), 20, 150);
+    poisson.waives_refractory = true;
+    subject_set_inputs(net, &poisson, 1);
+    for (uint64_t steps = 1; steps < (rig_quick ? 100 : 300); steps *= 3)
+        run(net, steps);
+    assert_true(net->spikes > 0);
+    subject_destroy(net);
+}
+
+static void defaults_with_poisson_input(void **state) {
+    (void)state;
+    rig_cases(11, 4, driven_case);
+}
+
+static void random_case(unsigned number) {
+    sk_wiring wiring = draw_small_wiring(number);
+    subject *net = subject_create(wiring, draw_lif_spec(number));
+    uint32_t steps = rig_quick ? 100 : wiring.neurons > 1000 ? 200 : 500;
+    subject_exercise(net, steps + (rig_quick ? 1 : 2) * net->twin->delay);
+    subject_destroy(net);
+}
+
+static void random_lives(void **state) {
+    (void)state;
+    rig_cases(143, 13, random_case);
+}
+
+/* All but the last neuron fire together, and reach it. */
+static void funnel_case(unsigned number) {
+    uint32_t sources = number < 2 ? 70 : 70000, each = 70000 / sources;
+    sk_wiring wiring = {sources + 1, 70000, NEW(uint32_t, sources + 2), NEW(uint32_t, 70000),
+                        NEW(int16_t, 70000)};
+    for (uint32_t edge = 0; edge < wiring.edges; edge++) {
+        wiring.indptr[edge / each + 1] = wiring.indptr[sources + 1] = edge + 1;
+        wiring.targets[edge] = sources;
+        wiring.weights[edge] = number % 2 ? INT16_MIN : INT16_MAX;
+    }
+    subject *net = subject_create(wiring, default_spec("exp_lif"));
+    sk_input kick = steady_input(SK_EVENTS, draw_ascending(sources, sources), sources, 50);
+    kick.steps = NEW(uint64_t, sources);
+    subject_set_inputs(net, &kick, 1);
+    run(net, 20);
+    assert_true(net->twin->g[sources] == 70000.0 * wiring.weights[0] * 0.275);
+    run(net, 5);
+    subject_destroy(net);
+}
+
+static void sums_past_32_bits(void **state) {
+    (void)state;
+    rig_cases(4, 2, funnel_case);
+}
+
+static void all_fire_case(unsigned number) {
+    uint32_t neurons = number ? 70001 : 1025, steps = number ? 80 : 45;
+    sk_network_spec spec = default_spec("exp_lif");
+    set_param(&spec.params, "threshold", -1e9);
+    set_param(&spec.params, "refractory_ms", 0);
+    subject *net = subject_create(draw_wiring(neurons, 1, number ? 100000 : 0), spec);
+    run(net, steps);
+    expect_number("spikes", net->spikes, (uint64_t)neurons * steps);
+    subject_destroy(net);
+}
+
+static void every_neuron_fires_on_every_step(void **state) {
+    (void)state;
+    rig_cases(2, 1, all_fire_case);
+}
+
+/* Between bursts, g and then u decay through the subnormals to values that no longer move. */
+static void fading_case(unsigned number) {
+    sk_wiring wiring = draw_wiring(67, 4, 0);
+    sk_network_spec spec = default_spec("exp_lif");
+    set_param(&spec.params, "tau_s_ms", number == 1 ? 0.5 : 0.2);
+    set_param(&spec.params, "tau_m_ms", number == 1 ? 0.2 : 0.5);
+    set_param(&spec.params, "per_synapse", number == 2 ? 1e-322 : 0.0001);
+    subject *net = subject_create(wiring, spec);
+    sk_input inputs[] = {steady_input(SK_DRIVE, draw_indices(20, 67), 20, 50),
+                         steady_input(SK_DRIVE, draw_indices(9, 67), 9, 3)};
+    inputs[0].period = number == 3 ? 3300 : 6000;
+    inputs[0].on_steps = 30;
+    subject_set_inputs(net, inputs, SK_COUNT_OF(inputs));
+    for (int k = 0; k < 6; k++)
+        run(net, 2900);
+    assert_true(net->spikes > 0);
+    subject_destroy(net);
+}
+
+static void subnormal_decay_stays_exact(void **state) {
+    (void)state;
+    rig_cases(4, 0, fading_case);
+}
+
+static void fly_case(unsigned number) {
+    sk_wiring wiring = number < 2 ? fly_like_wiring(139255, 2300000) : fly_like_wiring(300000, 4000000);
+    if (number == 3)
+        wiring = fly_like_wiring(1400000, 3000000);
+    sk_network_spec spec = default_spec("exp_lif");
+    set_param(&spec.params, "per_synapse", 1.5);
+    subject *net = subject_create(wiring, spec);
+    size_t driven = number ? 17000 : 20;
+    sk_input poisson =
+        steady_input(SK_POISSON, draw_indices(driven, wiring.neurons), driven, number ? 50 : 500);
+    poisson.waives_refractory = true;
+    subject_set_inputs(net, &poisson, 1);
+    run(net, number == 3 ? 25 : 70);
+    if (number < 3)
+        subject_exercise(net, 45);
+    assert_true(net->spikes > 0);
+    subject_destroy(net);
+}
+
+static void fly_sized_and_larger(void **state) {
+    (void)state;
+    rig_cases(4, 0, fly_case);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(defaults_with_poisson_input),
+        cmocka_unit_test(sums_past_32_bits),
+        cmocka_unit_test(every_neuron_fires_on_every_step),
+        cmocka_unit_test(subnormal_decay_stays_exact),
+        cmocka_unit_test(random_lives),
+        cmocka_unit_test(fly_sized_and_larger),
+    };
+    return rig_main(argc, argv, tests, SK_COUNT_OF(tests));
+}
