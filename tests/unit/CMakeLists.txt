@@ -2,8 +2,12 @@ add_library(unit_support STATIC
     support/rig.c support/plain.c support/plain_watch.c support/scenario.c support/subject.c support/exercise.c)
 target_link_libraries(unit_support PUBLIC spiked_engine deps::cmocka)
 
-foreach(name tick exp_lif batch)
+foreach(name tick exp_lif batch readout packing graph limits digests)
     add_executable(test_${name} test_${name}.c)
     target_link_libraries(test_${name} PRIVATE unit_support)
     add_test(NAME ${name} COMMAND test_${name})
 endforeach()
+target_link_libraries(test_digests PRIVATE deps::sodium)
+
+add_executable(bench_readout bench_readout.c)
+target_link_libraries(bench_readout PRIVATE spiked_engine)

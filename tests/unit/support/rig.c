@@ -193,6 +193,17 @@ static int run_on(const char *name, const struct CMUnitTest *tests, size_t count
     return failures;
 }
 
+static int finish(int failures) {
+    start_case(0);
+    free((void *)allocations);
+    return failures != 0;
+}
+
+int rig_main_on_host(const struct CMUnitTest *tests, size_t count) {
+    rig_quick = getenv("SPIKED_TEST_QUICK") != NULL;
+    return finish(run_on("cpu", tests, count));
+}
+
 int rig_main(int argc, char **argv, const struct CMUnitTest *tests, size_t count) {
     static const char *const names[] = {"cpu", "plain", "cuda"};
     bool quick = getenv("SPIKED_TEST_QUICK") != NULL;
@@ -207,7 +218,5 @@ int rig_main(int argc, char **argv, const struct CMUnitTest *tests, size_t count
             failures += run_on(names[k], tests, count);
     }
     close_backend(&cpu);
-    start_case(0);
-    free((void *)allocations);
-    return failures != 0;
+    return finish(failures);
 }

@@ -29,6 +29,9 @@ extern bool rig_quick;
 int rig_main(int argc, char **argv, const struct CMUnitTest *tests, size_t count);
 void rig_begin(void);
 
+/* For tests that need no back end, and so run once. */
+int rig_main_on_host(const struct CMUnitTest *tests, size_t count);
+
 /* Runs `check` on cases 0 to count - 1, or on the first `quick_count`. The number seeds the draws. */
 void rig_cases(unsigned count, unsigned quick_count, void (*check)(unsigned number));
 
