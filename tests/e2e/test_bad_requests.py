@@ -106,6 +106,7 @@ def test_bad_parameters(server, bystander):
 
 def test_bad_inputs_state_and_outputs(server, bystander):
     network, ref = bystander, {"id": bystander.id}
+    too_many = {str(k): spiked.Pulse([0], 1) for k in range(server.limits.inputs)}
 
     def step(setting, name="new"):
         return lambda: network.step(inputs={"fine": spiked.Drive([0], 1), name: setting})
@@ -143,7 +144,7 @@ def test_bad_inputs_state_and_outputs(server, bystander):
         ("edge", lambda: network.set_gains([2**32], [1])),
         ("edge", lambda: network.set_gains([3, 3], [1, 2])),
         ("finite|nan", lambda: network.set_gains([0, 1], [2, NAN])),
-        ("inputs", lambda: network.change({str(k): spiked.Pulse([0], 1) for k in range(server.limits.inputs)})),
+        ("inputs", lambda: network.change(too_many)),
     ])  # fmt: skip
     assert (len(network.info().inputs), network.info().pending_changes) == (1, 0)
 

@@ -80,7 +80,15 @@ def test_a_local_daemon_ends_with_its_connection(backend):
     assert not Path(server.address.removeprefix("ipc://")).parent.exists()
 
 
-@pytest.mark.parametrize("ending", ["pass", "import os; os._exit(0)"])
+UNFINISHED_LOOP = """
+loop = server.generate(None, 5, 5).network(spiked.Tick()).loop()
+next(loop).send({"in": spiked.Pulse([0], 1)})
+"""
+
+
+@pytest.mark.parametrize(
+    "ending", ["pass", "import os; os._exit(0)", UNFINISHED_LOOP], ids=["exit", "crash", "loop"]
+)
 def test_a_local_daemon_ends_with_its_process(ending):
     script = f"""
 import psutil, spiked
@@ -109,3 +117,14 @@ print(psutil.Process().children()[0].pid, flush=True)
 def test_a_local_daemon_that_cannot_start_says_why():
     with pytest.raises(spiked.UnavailableError, match="no-such-flag"):
         spiked.local(arguments=["--no-such-flag"])
+
+
+def test_a_forked_worker_is_told_what_to_do_instead(daemon):
+    script = f"""
+import multiprocessing, spiked
+server = spiked.connect({daemon.address!r})
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    pool.apply(spiked.connect, [server.address])
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "UnsupportedError: this process was forked" in run.stderr

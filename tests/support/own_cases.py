@@ -1,4 +1,4 @@
-"""The project's own small cases. `python -m tests.support.own_cases` prints their digests from the plain loops."""
+"""The project's own small cases. Run as a module, it prints their digests from the plain loops."""
 
 import json
 from pathlib import Path

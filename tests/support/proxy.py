@@ -9,7 +9,7 @@ HANDSHAKE_BYTES = 8
 
 
 class Proxy:
-    """Forwards `address` to a port. Set `delay` in seconds, or `replies_to_lose` to cut links before replies."""
+    """Forwards `address` to a port, after `delay` seconds. Set `replies_to_lose` to cut replies off."""
 
     def __init__(self, port):
         self.delay = 0

@@ -6,14 +6,17 @@ off: after a lost connection the same bytes are sent again, and the server knows
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import math
+import os
 import secrets
 import select
 import time
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 import pynng
@@ -36,8 +39,9 @@ class Endpoint:
 
 
 def _open(endpoint: Endpoint) -> Any:
-    socket = pynng.Req0(resend_time=-1, send_timeout=_SEND_MS, recv_max_size=0, tcp_keepalive=True)
+    socket = pynng.Req0(resend_time=-1, send_timeout=_SEND_MS, recv_max_size=0)
     try:
+        socket.tcp_keepalive = True
         if endpoint.address.startswith("tls+"):
             if endpoint.ca_file is None:
                 raise errors.InvalidError(f"{endpoint.address} needs ca_file or SPIKED_CA_FILE to verify it")
@@ -133,10 +137,16 @@ class _Channel:
 class Transport:
     """A pool of channels, so that threads do not wait for each other."""
 
+    _instances: ClassVar[weakref.WeakSet[Transport]] = weakref.WeakSet()
+    _started_nng = False
+    _forked = False
+
     def __init__(self, endpoint: Endpoint) -> None:
+        self._refuse_if_forked()
+        Transport._started_nng = True
         self.endpoint = endpoint
         self.request_limit = math.inf
-        self._closed = False
+        self.closed = False
         first = _Channel(endpoint)
         try:
             first.connect()
@@ -148,9 +158,19 @@ class Transport:
             ) from None
         self._all = [first]
         self._idle = [first]
+        self._instances.add(self)
+
+    def _refuse_if_forked(self) -> None:
+        # nng's threads do not survive a fork, and it aborts the process that uses it afterwards.
+        if self._forked:
+            raise errors.UnsupportedError(
+                "this process was forked from one that had connected to spiked; "
+                "start workers with multiprocessing.get_context('spawn'), or use threads"
+            )
 
     def _take(self) -> _Channel:
-        if self._closed:
+        self._refuse_if_forked()
+        if self.closed:
             raise errors.DisconnectedError(f"the connection to {self.endpoint.address} is closed")
         with contextlib.suppress(IndexError):
             return self._idle.pop()
@@ -183,6 +203,19 @@ class Transport:
         return getattr(response, member)
 
     def close(self) -> None:
-        self._closed = True
-        for channel in self._all:
+        self.closed = True
+        for channel in () if self._forked else self._all:
             channel.close()
+
+
+def _note_fork() -> None:
+    Transport._forked = Transport._started_nng
+
+
+def _close_all() -> None:
+    for transport in list(Transport._instances):
+        transport.close()
+
+
+os.register_at_fork(after_in_child=_note_fork)
+atexit.register(_close_all)  # before pynng shuts nng down, after which a late call would hang

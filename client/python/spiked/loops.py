@@ -67,7 +67,7 @@ class Frame(Outputs):
         at: int | None = None,
         expires_after: int = 0,
     ) -> Landed:
-        """Changes inputs or gives a reward: with the next Step in a stepped loop, and at once under a clock."""
+        """Changes inputs or gives a reward: with the next Step or, under a clock, at once."""
         return self._deliver(listed(inputs, reward, at, expires_after))
 
     def __repr__(self) -> str:
@@ -95,7 +95,7 @@ def stepped(network: Network, steps: int, periods: int | None, query: Query) -> 
             yield Frame(query, period, replies[0], [reply.outputs for reply in replies], queue)
     finally:
         # What was sent in the last period has no Step to travel with.
-        if changes:
+        if changes and not network.server._transport.closed:
             network.server.call(change_inputs=pb.ChangeInputs(network=network._ref, changes=changes))
 
 
