@@ -1,0 +1,8 @@
+# spiked_daemon is all of the daemon but main(), so that fuzzers can link it.
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+add_library(spiked_daemon STATIC ${sources})
+target_link_libraries(spiked_daemon PUBLIC
+    spiked_engine spiked_proto deps::nng deps::uv deps::sodium deps::jansson deps::config Threads::Threads m)
+
+add_executable(spiked main.c)
+target_link_libraries(spiked PRIVATE spiked_daemon)

@@ -1,0 +1,33 @@
+/* The daemon's own limits. The engine's are in engine.h, and docs/protocol.md lists both. */
+#ifndef SPIKED_DAEMON_BASE_LIMITS_H
+#define SPIKED_DAEMON_BASE_LIMITS_H
+
+#include <stdint.h>
+
+#define KIB UINT64_C(1024)
+#define MIB (1024 * KIB)
+
+#define MAX_REQUEST_BYTES (64 * MIB)
+#define MAX_REPLY_BYTES (256 * MIB)
+#define FULL_REPLY_BYTES (64 * MIB) /* a Step ends after the slice that passes this */
+#define CHUNK_BYTES (8 * MIB)       /* of a reply that the client can ask the rest of */
+#define MAX_NAME_BYTES 255
+#define MAX_GROUPS 32768
+#define MAX_ANNOTATIONS 1024
+#define MAX_METADATA_BYTES MIB
+#define MAX_GRANTS 256
+#define MAX_PENDING_CHANGES (1U << 20)
+#define MAX_STEPS (UINT64_C(1) << 48)
+#define MAX_TRIALS (UINT64_C(1) << 40)
+#define MAX_RECORDING_BYTES (1536 * MIB)
+#define MAX_STREAM_BYTES (1024 * MIB)
+#define MAX_WAIT_MS 60000
+#define MAX_LEASE_MS 300000
+#define UPLOAD_IDLE_MS 60000
+#define STREAM_IDLE_MS 3600000
+
+/* Work on more than this leaves the event loop. */
+#define LOOP_BYTES (128 * KIB)
+#define LOOP_ENTRIES 8192
+
+#endif

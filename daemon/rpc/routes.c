@@ -1,0 +1,67 @@
+#include "daemon/rpc/routes.h"
+
+#include "daemon/network/network.h"
+#include "daemon/rpc/handlers.h"
+
+#define CALL(name) [SPIKED__V1__REQUEST__CALL_##name]
+
+enum {
+    ONCE = ROUTE_ONCE,
+    FREES = ROUTE_ONCE | ROUTE_RELIEF,
+    READS_ENGINE = HOLD_PROMPT | HOLD_ENGINE,
+    CHANGES_ENGINE = HOLD_IN_ORDER | HOLD_ENGINE,
+};
+
+// clang-format off
+static const struct route routes[MAX_CALL_NUMBER + 1] = {
+    CALL(SERVER_INFO)      = {handle_server_info,     KIND_NONE,    NULL,      ACCESS_NONE,    ROUTE_RELIEF, 0},
+    CALL(ECHO)             = {handle_echo,            KIND_NONE,    NULL,      ACCESS_NONE,    0,     0},
+    CALL(USAGE)            = {handle_usage,           KIND_NONE,    NULL,      ACCESS_NONE,    ROUTE_RELIEF, 0},
+    CALL(SHARE)            = {handle_share,           KIND_NONE,    NULL,      ACCESS_NONE,    ONCE,  0}, /* of any kind: it calls call_authorise */
+    CALL(TRACE_TIMELINE)   = {handle_trace_timeline,  KIND_NETWORK, "network", ACCESS_CONTROL, 0,     0},
+
+    CALL(BEGIN_UPLOAD)     = {handle_begin_upload,    KIND_NONE,    NULL,      ACCESS_NONE,    ONCE,  0},
+    CALL(UPLOAD_CHUNK)     = {handle_upload_call,     KIND_UPLOAD,  "upload",  ACCESS_OWNER,   ONCE,  0},
+    CALL(FINISH_UPLOAD)    = {handle_upload_call,     KIND_UPLOAD,  "upload",  ACCESS_OWNER,   ONCE,  0},
+    CALL(GENERATE_GRAPH)   = {handle_generate_graph,  KIND_NONE,    NULL,      ACCESS_NONE,    ONCE,  0},
+    CALL(DERIVE_GRAPH)     = {handle_derive_graph,    KIND_GRAPH,   "parent",  ACCESS_READ,    ONCE,  0},
+    CALL(LIST_GRAPHS)      = {handle_list_graphs,     KIND_NONE,    NULL,      ACCESS_NONE,    0,     0},
+    CALL(DESCRIBE_GRAPH)   = {handle_describe_graph,  KIND_GRAPH,   NULL,      ACCESS_READ,    0,     0},
+    CALL(READ_GRAPH)       = {handle_read_graph,      KIND_GRAPH,   "graph",   ACCESS_READ,    0,     0},
+    CALL(DELETE_GRAPH)     = {handle_delete_graph,    KIND_GRAPH,   NULL,      ACCESS_OWNER,   FREES, 0},
+
+    CALL(CREATE_NETWORK)   = {handle_create_network,  KIND_GRAPH,   "graph",   ACCESS_READ,    ONCE,  0},
+    CALL(LIST_NETWORKS)    = {handle_list_networks,   KIND_NONE,    NULL,      ACCESS_NONE,    0,     0},
+    CALL(DESCRIBE_NETWORK) = {network_reply,          KIND_NETWORK, NULL,      ACCESS_READ,    0,     0},
+    CALL(RESET_NETWORK)    = {handle_reset_network,   KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  CHANGES_ENGINE},
+    CALL(FORK_NETWORK)     = {handle_fork_network,    KIND_NETWORK, "network", ACCESS_READ,    ONCE,  HOLD_PROMPT},
+    CALL(DELETE_NETWORK)   = {handle_delete,          KIND_NETWORK, NULL,      ACCESS_OWNER,   FREES, 0},
+    CALL(CHANGE_INPUTS)    = {handle_change_inputs,   KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  READS_ENGINE | HOLD_QUICK},
+    CALL(READ_STATE)       = {handle_read_state,      KIND_NETWORK, "network", ACCESS_READ,    0,     READS_ENGINE},
+    CALL(WRITE_STATE)      = {handle_write_state,     KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  CHANGES_ENGINE},
+    CALL(READ_GAINS)       = {handle_read_gains,      KIND_NETWORK, NULL,      ACCESS_READ,    0,     READS_ENGINE},
+    CALL(WRITE_GAINS)      = {handle_write_gains,     KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  CHANGES_ENGINE},
+    CALL(SET_LEARNING)     = {handle_set_learning,    KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  CHANGES_ENGINE},
+    CALL(SET_READOUT)      = {handle_set_readout,     KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  CHANGES_ENGINE},
+    CALL(STEP)             = {handle_step,            KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  CHANGES_ENGINE},
+    CALL(CANCEL_STEP)      = {handle_cancel_step,     KIND_NETWORK, NULL,      ACCESS_CONTROL, FREES, 0},
+    CALL(CONTROL_CLOCK)    = {handle_control_clock,   KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  CHANGES_ENGINE},
+    CALL(READ_FRAMES)      = {handle_read_frames,     KIND_NETWORK, "network", ACCESS_READ,    0,     0},
+    CALL(RECORD)           = {handle_record,          KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  HOLD_IN_ORDER},
+
+    CALL(SUBSCRIBE)        = {handle_subscribe,       KIND_NETWORK, "network", ACCESS_READ,    ONCE,  HOLD_PROMPT}, /* lossless: control */
+    CALL(READ_STREAM)      = {handle_read_stream,     KIND_STREAM,  "stream",  ACCESS_OWNER,   0,     0},
+    CALL(UNSUBSCRIBE)      = {handle_delete,          KIND_STREAM,  "stream",  ACCESS_OWNER,   FREES, 0},
+
+    CALL(START_JOB)        = {handle_start_job,       KIND_GRAPH,   "graph",   ACCESS_READ,    ONCE,  0},
+    CALL(LIST_JOBS)        = {handle_list_jobs,       KIND_NONE,    NULL,      ACCESS_NONE,    0,     0},
+    CALL(DESCRIBE_JOB)     = {handle_describe_job,    KIND_JOB,     NULL,      ACCESS_READ,    0,     0},
+    CALL(READ_JOB)         = {handle_read_job,        KIND_JOB,     "job",     ACCESS_READ,    0,     0},
+    CALL(CANCEL_JOB)       = {handle_cancel_job,      KIND_JOB,     NULL,      ACCESS_CONTROL, FREES, 0},
+    CALL(DELETE_JOB)       = {handle_delete,          KIND_JOB,     NULL,      ACCESS_OWNER,   FREES, 0},
+};
+// clang-format on
+
+const struct route *route_find(PB(Request__CallCase) number) {
+    return number <= MAX_CALL_NUMBER && routes[number].handle ? &routes[number] : NULL;
+}

@@ -1,0 +1,125 @@
+#include "daemon/scheduler/policy.h"
+
+#include <sys/param.h>
+
+/* How far behind a tenant stays while it has nothing to run: enough to cover the gaps between its requests.
+ */
+#define MAX_LAG_NS (20 * NS_PER_MS)
+/* Credit saved up, for each lane. */
+#define MAX_CREDIT_NS (50.0 * NS_PER_MS)
+/* Of a lane, or of all of them, that may be promised to clocks. */
+#define MAX_CLOCK_LOAD 0.9
+
+static struct share *share_of(const struct runner *runner) {
+    return &runner->tenant->shares[runner->device->index];
+}
+
+static double priority_lanes(const struct device *device, const struct tenant *tenant) {
+    uint64_t percent = tenant->limits.priority_percent;
+    return device->lane_count * (percent ? (double)percent / 100 : 1);
+}
+
+static bool has_credit(const struct runner *runner, uint64_t now) {
+    struct share *share = share_of(runner);
+    double earned = (double)(now - share->credited_at) * priority_lanes(runner->device, runner->tenant);
+    share->credit_ns = MIN(share->credit_ns + earned, MAX_CREDIT_NS * runner->device->lane_count);
+    share->credited_at = now;
+    return share->credit_ns > 0;
+}
+
+/* Slices that are still running count too, or one tenant would take every lane at once. */
+static uint64_t standing(const struct runner *runner) {
+    return share_of(runner)->served_ns + share_of(runner)->running * SLICE_NS;
+}
+
+void policy_arrive(struct runner *runner) {
+    struct share *share = share_of(runner);
+    if (share->served_ns + MAX_LAG_NS < runner->device->floor_ns)
+        share->served_ns = runner->device->floor_ns - MAX_LAG_NS;
+}
+
+static bool goes_before(struct choice one, struct choice other) {
+    if (one.priority != other.priority)
+        return one.priority > other.priority;
+    if (one.priority == PRIORITY_CLOCKED)
+        return one.runner->due_ns < other.runner->due_ns;
+    return standing(one.runner) < standing(other.runner);
+}
+
+struct choice policy_choose(struct device *device, uint64_t now) {
+    struct choice best = {0};
+    uint64_t least_served = UINT64_MAX;
+    device->next_due_ns = UINT64_MAX;
+    LIST_EACH(at, &device->ready) {
+        struct runner *runner = CONTAINER_OF(at, struct runner, link);
+        if (runner->due_ns > now) {
+            device->next_due_ns = MIN(device->next_due_ns, runner->due_ns);
+            continue;
+        }
+        bool urgent = runner->priority != PRIORITY_BULK && has_credit(runner, now);
+        struct choice choice = {runner, urgent ? runner->priority : PRIORITY_BULK};
+        if (!best.runner || goes_before(choice, best))
+            best = choice;
+        least_served = MIN(least_served, share_of(runner)->served_ns);
+    }
+    if (best.runner)
+        device->floor_ns = MAX(device->floor_ns, least_served);
+    return best;
+}
+
+struct lane *policy_victim(struct device *device, struct choice choice) {
+    struct lane *victim = NULL;
+    for (struct lane *lane = device->lanes; lane < device->lanes + device->lane_count; lane++) {
+        if (lane->interrupted)
+            return NULL; /* one is about to be free */
+        bool yields = !lane->urgent ||
+                      (choice.priority == PRIORITY_CLOCKED && lane->runner->priority != PRIORITY_CLOCKED);
+        if (yields && (!victim || standing(lane->runner) > standing(victim->runner)))
+            victim = lane;
+    }
+    /* A tenant whose requests are short would fall ever further behind if each waited out a whole slice. */
+    if (victim && choice.priority == PRIORITY_BULK &&
+        standing(choice.runner) + 3 * SLICE_NS > standing(victim->runner))
+        return NULL;
+    return victim;
+}
+
+void policy_charge(const struct runner *runner, bool urgent, uint64_t elapsed_ns) {
+    struct share *share = share_of(runner);
+    share->served_ns += elapsed_ns;
+    if (urgent)
+        share->credit_ns -= (double)elapsed_ns;
+    runner->tenant->device_time_ns += elapsed_ns;
+    runner->device->busy_ns += elapsed_ns;
+    runner->device->slices++;
+}
+
+bool scheduler_admit(struct device *device, struct tenant *tenant, double load, struct fault *why) {
+    struct share *share = &tenant->shares[device->index];
+    double percent = 100.0 / device->lane_count;
+    if (load > MAX_CLOCK_LOAD)
+        return fail(why, FAULT(LIMIT),
+                    "the clock cannot be served: a period takes %.0f%% of its time to compute, and the limit "
+                    "is %.0f%%",
+                    100 * load, 100 * MAX_CLOCK_LOAD);
+    if (share->clock_load + load > priority_lanes(device, tenant))
+        return fail(why, FAULT(QUOTA),
+                    "the clock cannot be served: the priority quota of user '%s' needs %.1f%% of the device, "
+                    "uses %.1f%% and is limited to %.0f%%",
+                    tenant->name, load * percent, share->clock_load * percent,
+                    priority_lanes(device, tenant) * percent);
+    if (device->clock_load + load > MAX_CLOCK_LOAD * device->lane_count)
+        return fail(why, FAULT(CONFLICT),
+                    "the clock cannot be served: it needs %.1f%% of the device, other clocks use %.1f%% and "
+                    "the limit is %.0f%%",
+                    load * percent, device->clock_load * percent, 100 * MAX_CLOCK_LOAD);
+    share->clock_load += load;
+    device->clock_load += load;
+    return true;
+}
+
+void scheduler_dismiss(struct device *device, struct tenant *tenant, double load) {
+    struct share *share = &tenant->shares[device->index];
+    share->clock_load = MAX(share->clock_load - load, 0);
+    device->clock_load = MAX(device->clock_load - load, 0);
+}

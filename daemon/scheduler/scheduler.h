@@ -1,0 +1,84 @@
+/* The devices, and who runs on them next. All of it belongs to the event loop.
+ *
+ * A runner is something with slices to run. Clocked and interactive runners go first while their tenant has
+ * credit; otherwise the tenant that has had least of the device goes next. */
+#ifndef SPIKED_DAEMON_SCHEDULER_SCHEDULER_H
+#define SPIKED_DAEMON_SCHEDULER_SCHEDULER_H
+
+#include "daemon/server/server.h"
+
+#define SLICE_NS (2 * NS_PER_MS)
+
+enum priority { PRIORITY_BULK, PRIORITY_INTERACTIVE, PRIORITY_CLOCKED };
+
+struct runner {
+    struct tenant *tenant;
+    struct object *object;
+    struct device *device;
+    enum priority priority;
+    uint64_t due_ns; /* it does not start before this */
+    void (*start)(struct runner *runner, sk_lane *lane, uint64_t budget_ns);
+    /* The result lasts for the call, even if the runner is made ready again during it. */
+    void (*finish)(struct runner *runner, const sk_result *result);
+
+    /* The scheduler's own. */
+    struct link link;
+    uint64_t ready_ns, started_ns;
+};
+
+struct lane {
+    sk_lane *engine;
+    struct runner *runner; /* NULL while it is idle */
+    bool urgent, interrupted;
+};
+
+struct device {
+    struct scheduler *scheduler;
+    uint32_t index;
+    sk_device *engine;
+    const sk_device_info *info;
+    sk_account memory;
+    char memory_name[64];
+    struct lane *lanes;
+    uint32_t lane_count;
+    struct link ready;
+    uint64_t floor_ns; /* what the least served of its busy tenants has had */
+    uint64_t next_due_ns;
+    double clock_load;
+    uint64_t slices, busy_ns;
+};
+
+struct scheduler {
+    struct device devices[CONFIG_MAX_DEVICES];
+    uint32_t device_count;
+    char backend_reason[320];
+
+    struct server *server;
+    uv_async_t wake;
+    uv_idle_t spin;
+    uv_poll_t alarm;
+    int alarm_fd;
+    uint64_t alarm_ns, linger_until_ns;
+    bool on_gpu;
+};
+
+/* Blocks. Sets server->scheduler, even if it fails. */
+bool scheduler_open(struct server *server, struct fault *why);
+void scheduler_close(struct scheduler *scheduler); /* its handles, once nothing runs */
+void scheduler_free(struct scheduler *scheduler);  /* its devices, once nothing is on them */
+
+/* Asks for one slice, which may start at once. */
+void scheduler_ready(struct runner *runner);
+void scheduler_withdraw(struct runner *runner); /* does nothing unless it is waiting for its slice */
+
+/* The device with most memory to spare. */
+struct device *scheduler_roomiest(struct scheduler *scheduler);
+
+/* The runner whose slice has been running longest, or NULL. */
+const struct runner *scheduler_oldest(const struct scheduler *scheduler);
+
+/* Promises a clock this fraction of a lane, or says why not. */
+bool scheduler_admit(struct device *device, struct tenant *tenant, double load, struct fault *why);
+void scheduler_dismiss(struct device *device, struct tenant *tenant, double load);
+
+#endif
