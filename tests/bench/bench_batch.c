@@ -47,11 +47,11 @@ int main(int argc, char **argv) {
         job.counts.neurons = poisson.neurons;
     spiked_client *client = connect_with((spiked_options){.address = argv[1]});
 
-    uint64_t start = clock_ns(), cursor = 0, trials = 0, spikes = 0;
+    uint64_t start = clock_ns(), trials = 0, spikes = 0;
     spiked_job_results results = {0};
     check(spiked_start_job(client, &job, &results.job));
-    while (!results.ended) {
-        check(spiked_read_job(client, results.job.ref, &cursor, 1000, &results));
+    spiked_job_cursor cursor = {.job = results.job.ref};
+while (!results.ended) { check(spiked_read_job(client, &cursor, 1000, &results));
         for (size_t i = 0; i < results.count; i++, trials++) {
             const spiked_counts *counts = &results.trials[i].counts;
             spikes +=

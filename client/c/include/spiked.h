@@ -123,8 +123,8 @@ typedef struct {
 typedef struct spiked_client spiked_client;
 
 typedef struct {
-    const char *address; /* ipc://, tcp:// or tls+tcp://; else $SPIKED_ADDRESS; else the user's own socket */
-    const char *token;   /* else $SPIKED_TOKEN; not used on ipc */
+    const char *address; /* ipc://, tcp:// or tls+tcp://; else $SPIKED_ADDRESS; else the local server */
+    const char *token;   /* else $SPIKED_TOKEN; not needed on ipc */
     const char *ca_file; /* who may sign a TLS server's certificate; else $SPIKED_CA_FILE */
     int32_t retry_ms;    /* how long to try to reconnect: 10 s if 0, never if negative */
     uint32_t timeout_ms; /* how long to wait for a reply: for ever if 0 */
@@ -783,15 +783,23 @@ typedef struct {
     spiked_job_info job;
     const spiked_trial *trials; /* in the order they finished */
     size_t count;
-    bool ended; /* no more will come */
+    bool ended;   /* no more will come */
+    bool rewound; /* the server has restarted, so from here on skip the trials that you already have */
     uint64_t reserved[4];
 } spiked_job_results;
+
+/* A reader's place, which each read moves on. The server may drop the results before it. */
+typedef struct {
+    spiked_ref job;
+    uint64_t position, epoch;
+    uint64_t reserved[4];
+} spiked_job_cursor;
 
 spiked_status spiked_start_job(spiked_client *client, const spiked_job *job, spiked_job_info *info);
 spiked_status spiked_list_jobs(spiked_client *client, const spiked_job_info **jobs, size_t *count);
 spiked_status spiked_describe_job(spiked_client *client, spiked_ref job, spiked_job_info *info);
-/* `cursor` counts the results had so far, and moves on. The server may drop those before it. */
-spiked_status spiked_read_job(spiked_client *client, spiked_ref job, uint64_t *cursor, uint32_t wait_ms,
+/* Waits up to wait_ms for a result. */
+spiked_status spiked_read_job(spiked_client *client, spiked_job_cursor *cursor, uint32_t wait_ms,
                               spiked_job_results *results);
 spiked_status spiked_cancel_job(spiked_client *client, spiked_ref job, spiked_job_info *info);
 spiked_status spiked_delete_job(spiked_client *client, spiked_ref job);

@@ -42,7 +42,7 @@ spiked_status server_failure(const Spiked__V1__Error *error) {
     return failure(error->code ? (spiked_status)error->code : SPIKED_INTERNAL, "%s", error->message);
 }
 
-/* These mean the same to a restarted server. Cursors of streams, frames and jobs may not. */
+/* These mean the same to a restarted server. Cursors of streams and frames do not. */
 static bool only_reads(Spiked__V1__Request__CallCase call) {
     switch (call) {
     case SPIKED__V1__REQUEST__CALL_SERVER_INFO:
@@ -58,6 +58,7 @@ static bool only_reads(Spiked__V1__Request__CallCase call) {
     case SPIKED__V1__REQUEST__CALL_READ_GAINS:
     case SPIKED__V1__REQUEST__CALL_LIST_JOBS:
     case SPIKED__V1__REQUEST__CALL_DESCRIBE_JOB:
+case SPIKED__V1__REQUEST__CALL_READ_JOB:
     case SPIKED__V1__REQUEST__CALL_LIST_SNAPSHOTS:
         return true;
     default:

@@ -18,17 +18,20 @@ static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static spiked_status own_socket(char *address, size_t capacity) {
+/* The user's own server or, if there is none, the system's. */
+static spiked_status local_address(char *address, size_t capacity) {
+    static const char system_socket[] = "/run/spiked/spiked.sock";
     const char *runtime = setting(NULL, "XDG_RUNTIME_DIR");
-    if (runtime) {
-        snprintf(address, capacity, "ipc://%s/spiked/spiked.sock", runtime);
-        return SPIKED_OK;
-    }
-    char folder[64];
-    snprintf(folder, sizeof folder, "/tmp/spiked-%u", getuid());
+    char folder[256];
+    if (runtime)
+        snprintf(folder, sizeof folder, "%s/spiked", runtime);
+    else
+        snprintf(folder, sizeof folder, "/tmp/spiked-%u", getuid());
     snprintf(address, capacity, "ipc://%s/spiked.sock", folder);
     struct stat found;
-    if (lstat(folder, &found) == 0 && found.st_uid != getuid())
+    if (access(address + strlen("ipc://"), F_OK) && access(system_socket, F_OK) == 0)
+        snprintf(address, capacity, "ipc://%s", system_socket);
+    else if (!runtime && lstat(folder, &found) == 0 && found.st_uid != getuid())
         return failure(SPIKED_DENIED, "%s belongs to another user, so a server there is not yours", folder);
     return SPIKED_OK;
 }
@@ -39,13 +42,13 @@ static bool keep(const char **kept, const char *text) {
 }
 
 static spiked_status configure(spiked_client *client, const spiked_options *given) {
-    char own[512];
+    char local[512];
     const char *address = setting(given->address, "SPIKED_ADDRESS");
-    if (!address && own_socket(own, sizeof own))
+    if (!address && local_address(local, sizeof local))
         return SPIKED_DENIED;
-    address = address ? address : own;
-    bool local = starts_with(address, "ipc://"), secure = starts_with(address, "tls+tcp://");
-    if (!local && !secure && !starts_with(address, "tcp://"))
+    address = address ? address : local;
+    bool secure = starts_with(address, "tls+tcp://");
+    if (!secure && !starts_with(address, "ipc://") && !starts_with(address, "tcp://"))
         return failure(SPIKED_INVALID, "the address '%s' starts with none of ipc://, tcp:// and tls+tcp://",
                        address);
 
@@ -54,7 +57,7 @@ static spiked_status configure(spiked_client *client, const spiked_options *give
     options->through_nng |= secure;
     options->address = options->token = options->ca_file = NULL;
     if (!keep(&options->address, address) ||
-        !keep(&options->token, local ? NULL : setting(given->token, "SPIKED_TOKEN")) ||
+        !keep(&options->token, setting(given->token, "SPIKED_TOKEN")) ||
         !keep(&options->ca_file, setting(given->ca_file, "SPIKED_CA_FILE")))
         return failure(SPIKED_NO_MEMORY, "no memory for a client");
     if (getentropy(&client->id, sizeof client->id))

@@ -79,23 +79,23 @@ static spiked_trial decode_trial(spiked_client *client, const Spiked__V1__TrialR
                           .readout = decode_vector(client, trial->readout)};
 }
 
-spiked_status spiked_read_job(spiked_client *client, spiked_ref job, uint64_t *cursor, uint32_t wait_ms,
+spiked_status spiked_read_job(spiked_client *client, spiked_job_cursor *cursor, uint32_t wait_ms,
                               spiked_job_results *results) {
     ENTER(client);
     require(client, cursor, 1, "cursor");
     Spiked__V1__ReadJob *call = NEW(client, read_job);
-    call->job = encode_ref(client, job);
-    call->cursor = *cursor;
+    call->job = encode_ref(client, cursor->job); call->cursor = cursor->position; call->epoch = cursor->epoch;
     call->wait_ms = wait_ms;
     const Spiked__V1__JobResults *reply = RPC(client, READ_JOB, call, JOB_RESULTS);
     if (!reply->job)
         return failure(SPIKED_PROTOCOL, "the server's reply does not describe the job");
     if (results) {
         *results = (spiked_job_results){.job = decode_job(client, reply->job), .count = reply->n_results};
-        results->ended = results->job.state >= SPIKED_JOB_DONE && reply->next_cursor >= results->job.finished;
+        results->rewound = cursor->epoch && cursor->epoch != reply->job->epoch;
+results->ended = results->job.state >= SPIKED_JOB_DONE && reply->next_cursor >= results->job.finished;
         DECODE_EACH(client, spiked_trial, results->trials, reply->results, reply->n_results, decode_trial);
     }
-    *cursor = reply->next_cursor;
+    cursor->position = reply->next_cursor; cursor->epoch = reply->job->epoch;
     return SPIKED_OK;
 }
 

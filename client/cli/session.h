@@ -1,0 +1,53 @@
+/* One run of spikectl: its settings, its connection, its memory and how it ends.
+ *
+ * A verb does one thing and exits, so a failure ends the program, and memory from `scratch` lasts until then. */
+#ifndef SPIKECTL_SESSION_H
+#define SPIKECTL_SESSION_H
+
+#include <spiked.h>
+#include <stdio.h>
+
+#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+typedef struct {
+    spiked_options connection;
+    bool json;
+} session_settings;
+
+extern session_settings settings;
+
+void session_begin(void);
+void session_end(void);
+
+/* The main connection, made on first use, and a second for use while that one waits. */
+spiked_client *server(void);
+spiked_client *side_channel(void);
+
+/* How often Ctrl-C has been pressed. */
+int interruptions(void);
+/* While a call waits, runs `task` instead of giving up at the first Ctrl-C. NULL undoes that. */
+void while_waiting(void (*task)(void *context), void *context);
+/* False if Ctrl-C cut it short. */
+bool pause_until(double time);
+double seconds_now(void);
+
+/* Prints the message and exits with the code for `status`. */
+PRINTF_LIKE(2) _Noreturn void fail(spiked_status status, const char *format, ...);
+#define fail_usage(...) fail(SPIKED_INVALID, __VA_ARGS__)
+#define FILE_ERROR SPIKED_STORAGE
+void check(spiked_status status);
+/* Exits as a shell expects after Ctrl-C, if that was pressed. */
+void exit_if_interrupted(void);
+
+void *scratch(size_t count, size_t size); /* zeroed */
+void *copy_of(const void *data, size_t count, size_t size);
+PRINTF_LIKE(1) char *text_of(const char *format, ...);
+/* Cuts `text` at the first `separator` and returns what followed it, or NULL if there is none. */
+char *split(char *text, char separator);
+
+/* These draw on stderr, if it is a terminal and the work has gone on for a moment. */
+void progress(const char *unit, uint64_t done, uint64_t total);
+void progress_end(void);
+
+#endif
