@@ -1,4 +1,5 @@
-/* Numbers as text. A file of them has one to a line, so that no comma is mistaken for another kind of comma. */
+/* Numbers as text. A file of them has one to a line, so that no comma is mistaken for another kind of comma.
+ */
 #include "arrays.h"
 #include "show.h"
 
@@ -42,10 +43,10 @@ uint64_t parse_length(const char *text, double dt_ms) {
 }
 
 size_t element_bytes(spiked_type type) {
-    return type == SPIKED_U8                            ? 1
+    return type == SPIKED_U8                          ? 1
            : type == SPIKED_U64 || type == SPIKED_F64 ? 8
            : type == SPIKED_U32 || type == SPIKED_F32 ? 4
-                                                        : 2;
+                                                      : 2;
 }
 
 double element(spiked_array array, size_t index) {
@@ -121,7 +122,8 @@ static spiked_array read_lines(const char *path, spiked_type type) {
             if (!settings.json)
                 show_error("", text_of("%s: taking '%s' for a heading", where, line));
         } else if (strpbrk(line, ",;\t")) {
-            fail_usage("%s: '%s' is not one number; put one on each line, with . as the decimal point", where, line);
+            fail_usage("%s: '%s' is not one number; put one on each line, with . as the decimal point", where,
+                       line);
         } else {
             append(&array, line, where);
         }

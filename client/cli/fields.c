@@ -80,7 +80,9 @@ static place find(void *message, const char *path) {
             uint32_t *chosen = quantifier;
             if (*chosen && *chosen != field->id)
                 fail_usage("give only one of %s and %s", field->name,
-                           protobuf_c_message_descriptor_get_field(((ProtobufCMessage *)message)->descriptor, *chosen)->name);
+                           protobuf_c_message_descriptor_get_field(((ProtobufCMessage *)message)->descriptor,
+                                                                   *chosen)
+                               ->name);
             *chosen = field->id;
         }
         if (!rest)
@@ -160,8 +162,8 @@ static void fill_message(ProtobufCMessage *message, const char *text, const char
     else if (message->descriptor == &spiked__v1__image__descriptor)
         fill_image((void *)message, text);
     else if (message->descriptor == &spiked__v1__array__descriptor)
-        fill_array((void *)message,
-                   parse_array(text, parse_enum(&spiked__v1__data_type__descriptor, type ? type : "f64", what)));
+        fill_array((void *)message, parse_array(text, parse_enum(&spiked__v1__data_type__descriptor,
+                                                                 type ? type : "f64", what)));
     else if (*text && strcmp(text, "true") != 0)
         fail_usage("%s has parts; set them one by one", what);
 }

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-static const verb *const tables[] = {graph_verbs,    network_verbs, input_verbs,   step_verbs,
-                                     watch_verbs,    clock_verbs,   learning_verbs, job_verbs,
-                                     storage_verbs,  top_verbs,     trace_verbs,   server_verbs};
+static const verb *const tables[] = {graph_verbs,   network_verbs, input_verbs,    step_verbs,
+                                     watch_verbs,   clock_verbs,   learning_verbs, job_verbs,
+                                     storage_verbs, top_verbs,     trace_verbs,    server_verbs};
 
 const parameter common_parameters[] = {
     {"--address URL", NULL, "ipc://PATH, tcp://HOST:PORT or tls+tcp://HOST:PORT (or SPIKED_ADDRESS)"},

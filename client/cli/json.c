@@ -48,8 +48,9 @@ static json_t *json_value(const ProtobufCFieldDescriptor *field, const void *val
     case PROTOBUF_C_TYPE_UINT32:
         return json_integer(*(const uint32_t *)value);
     case PROTOBUF_C_TYPE_UINT64:
-        return (strcmp(field->name, "seed") == 0 || strcmp(field->name, "instance") == 0 ? json_id : json_count)(
-            *(const uint64_t *)value);
+        return (strcmp(field->name, "seed") == 0 || strcmp(field->name, "instance") == 0
+                    ? json_id
+                    : json_count)(*(const uint64_t *)value);
     case PROTOBUF_C_TYPE_DOUBLE:
         return json_number(*(const double *)value);
     case PROTOBUF_C_TYPE_ENUM:
@@ -74,7 +75,8 @@ json_t *json_message(const void *message) {
     if (type == &spiked__v1__array__descriptor)
         return json_array_of(array_in(message));
     json_t *object = json_object();
-    for (const ProtobufCFieldDescriptor *field = type->fields; field < type->fields + type->n_fields; field++) {
+    for (const ProtobufCFieldDescriptor *field = type->fields; field < type->fields + type->n_fields;
+         field++) {
         const void *value = (const char *)message + field->offset;
         const void *quantifier = (const char *)message + field->quantifier_offset;
         if (field->label == PROTOBUF_C_LABEL_REPEATED) {
@@ -82,7 +84,8 @@ json_t *json_message(const void *message) {
             for (size_t i = 0; i < *(const size_t *)quantifier; i++)
                 json_array_append_new(list, json_value(field, *(char *const *)value + i * item_bytes(field)));
             json_object_set_new(object, field->name, list);
-        } else if (!(field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) || *(const uint32_t *)quantifier == field->id) {
+        } else if (!(field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) ||
+                   *(const uint32_t *)quantifier == field->id) {
             json_object_set_new(object, field->name, json_value(field, value));
         }
     }

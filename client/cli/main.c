@@ -137,7 +137,8 @@ static void build_request(command *self) {
     if (!self->verb->call)
         return;
     self->message = message_at(self->request, self->verb->call);
-    for (char *preset = self->verb->presets ? text_of("%s", self->verb->presets) : NULL, *rest; preset; preset = rest) {
+    for (char *preset = self->verb->presets ? text_of("%s", self->verb->presets) : NULL, *rest; preset;
+         preset = rest) {
         rest = split(preset, ' ');
         set_call_field(self, preset, "true", preset);
     }
@@ -152,8 +153,9 @@ static void configure(const command *self) {
     double timeout = given_real(self, "--timeout", 0);
     if (timeout < 0 || timeout > 1e6)
         fail_usage("--timeout is from 0 to 1000000 seconds");
-    settings.connection = (spiked_options){
-        .address = given(self, "--address"), .ca_file = given(self, "--ca-file"), .timeout_ms = timeout * 1000};
+    settings.connection = (spiked_options){.address = given(self, "--address"),
+                                           .ca_file = given(self, "--ca-file"),
+                                           .timeout_ms = timeout * 1000};
     if (given(self, "--token-file")) {
         char *token = (char *)read_file(given(self, "--token-file")).data;
         token[strcspn(token, " \r\n")] = '\0';

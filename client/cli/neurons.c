@@ -1,4 +1,5 @@
-/* Keeps the subject's ids once it has fetched them. Annotations are matched here; the server does the rest. */
+/* Keeps the subject's ids once it has fetched them. Annotations are matched here; the server does the rest.
+ */
 #include "neurons.h"
 #include "arrays.h"
 
@@ -159,5 +160,6 @@ void write_spikes(FILE *file, const char *prefix, const spiked_spikes *spikes) {
     const uint32_t *neuron = spikes->neurons;
     for (size_t step = 0; step < spikes->steps; step++)
         for (uint32_t i = 0; i < spikes->per_step[step]; i++)
-            fprintf(file, "%s%" PRIu64 ",%" PRIu64 "\n", prefix, spikes->first_step + step, neuron_ids()[*neuron++]);
+            fprintf(file, "%s%" PRIu64 ",%" PRIu64 "\n", prefix, spikes->first_step + step,
+                    neuron_ids()[*neuron++]);
 }

@@ -7,9 +7,9 @@
 #include <string.h>
 
 static const char MAGIC[] = "\x93NUMPY";
-static const char *const DESCRIPTIONS[] = {[SPIKED_U8] = "u1",  [SPIKED_I16] = "i2", [SPIKED_U32] = "u4",
-                                           [SPIKED_U64] = "u8", [SPIKED_F16] = "f2", [SPIKED_F32] = "f4",
-                                           [SPIKED_F64] = "f8"};
+static const char *const DESCRIPTIONS[] = {
+    [SPIKED_U8] = "u1",  [SPIKED_I16] = "i2", [SPIKED_U32] = "u4", [SPIKED_U64] = "u8",
+    [SPIKED_F16] = "f2", [SPIKED_F32] = "f4", [SPIKED_F64] = "f8"};
 
 typedef struct {
     const char *path;
@@ -39,8 +39,10 @@ static void read_header(npy_file *file, tensor *result) {
     memcpy(&length, bytes + 8, start - 8);
     if (length > whole.count - start)
         fail_usage("%s is cut short", file->path);
-    const char *header = text_of("%.*s", (int)length, bytes + start), *type = after(file, header, "'descr': '");
-    if (strlen(type) < 4 || !strchr("<|", type[0]) || !strchr("uifb", type[1]) || !strchr("1248", type[2]) || type[3] != '\'')
+    const char *header = text_of("%.*s", (int)length, bytes + start),
+               *type = after(file, header, "'descr': '");
+    if (strlen(type) < 4 || !strchr("<|", type[0]) || !strchr("uifb", type[1]) || !strchr("1248", type[2]) ||
+        type[3] != '\'')
         fail_usage("%s does not hold little-endian integers or floats", file->path);
     file->kind = type[1] == 'b' ? 'u' : type[1];
     file->size = type[2] - '0';

@@ -22,7 +22,7 @@ static double work_began, progress_drawn;
 static struct allocation {
     struct allocation *earlier;
     alignas(max_align_t) char data[];
-} *allocations;
+} * allocations;
 
 static void count_interruption(int signal) {
     (void)signal;
@@ -66,7 +66,8 @@ static spiked_client *client_number(size_t number) {
     options.context = number == 0 ? clients : NULL;
     spiked_status status = clients[number] ? SPIKED_OK : spiked_connect(&options, &clients[number]);
     if (status == SPIKED_UNREACHABLE)
-        fail(status, "%s. Is spiked running there? --address or SPIKED_ADDRESS names another.", spiked_error());
+        fail(status, "%s. Is spiked running there? --address or SPIKED_ADDRESS names another.",
+             spiked_error());
     check(status);
     return clients[number];
 }
@@ -192,7 +193,8 @@ void progress(const char *unit, uint64_t done, uint64_t total) {
     double fraction = done < total ? (double)done / total : 1;
     char bar[BAR_WIDTH + 1] = "";
     memset(bar, '#', fraction * BAR_WIDTH);
-    fprintf(stderr, "\r[%-*s] %3.0f%%  %" PRIu64 " of %" PRIu64 " %s", BAR_WIDTH, bar, 100 * fraction, done, total, unit);
+    fprintf(stderr, "\r[%-*s] %3.0f%%  %" PRIu64 " of %" PRIu64 " %s", BAR_WIDTH, bar, 100 * fraction, done,
+            total, unit);
     if (done)
         fprintf(stderr, ", %.0f s left", elapsed / fraction - elapsed);
     fputs("\033[K", stderr);

@@ -1,6 +1,7 @@
 /* One run of spikectl: its settings, its connection, its memory and how it ends.
  *
- * A verb does one thing and exits, so a failure ends the program, and memory from `scratch` lasts until then. */
+ * A verb does one thing and exits, so a failure ends the program, and memory from `scratch` lasts until then.
+ */
 #ifndef SPIKECTL_SESSION_H
 #define SPIKECTL_SESSION_H
 

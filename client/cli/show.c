@@ -87,7 +87,8 @@ static void print_inline(FILE *stream, const char *key, json_t *value) {
         if (index < json_array_size(value))
             fprintf(stream, " ... (%zu in all)", json_array_size(value));
     } else if (json_object_get(value, "epoch") && json_object_get(value, "owner")) { /* a Ref */
-        print_inline(stream, key, json_object_get(value, is_blank(json_object_get(value, "name")) ? "id" : "name"));
+        print_inline(stream, key,
+                     json_object_get(value, is_blank(json_object_get(value, "name")) ? "id" : "name"));
     } else {
         json_object_foreach(value, name, item) {
             if (is_blank(item))
@@ -141,7 +142,8 @@ static void choose_keys(key_list *list, json_t *object, const char *keys) {
             list->names[list->count++] = key;
         return;
     }
-    for (void *at = json_object_iter(object); at && list->count < MOST_KEYS; at = json_object_iter_next(object, at))
+    for (void *at = json_object_iter(object); at && list->count < MOST_KEYS;
+         at = json_object_iter_next(object, at))
         list->names[list->count++] = json_object_iter_key(at);
 }
 
@@ -181,7 +183,8 @@ static void print_object(json_t *object, const char *keys, int indent) {
     choose_keys(&members, object, keys);
     int width = 0;
     for (size_t i = 0; i < members.count; i++) {
-        int own = is_blank(json_object_get(object, members.names[i])) ? 0 : width_of(members.names[i], NULL, true);
+        int own =
+            is_blank(json_object_get(object, members.names[i])) ? 0 : width_of(members.names[i], NULL, true);
         width = own > width ? own : width;
     }
     for (size_t i = 0; i < members.count; i++) {
@@ -216,7 +219,8 @@ void show(json_t *value, const char *keys) {
 }
 
 void show_error(const char *code, const char *message) {
-    json_t *error = settings.json ? json_pack("{s:{s:s,s:s}}", "error", "code", code, "message", message) : NULL;
+    json_t *error =
+        settings.json ? json_pack("{s:{s:s,s:s}}", "error", "code", code, "message", message) : NULL;
     if (error) {
         json_dumpf(error, stderr, JSON_ENSURE_ASCII);
         json_decref(error);

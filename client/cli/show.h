@@ -7,15 +7,16 @@
 #include <jansson.h>
 #include <protobuf-c/protobuf-c.h>
 
-/* Neuron ids and seeds are strings, as is any count that a double cannot hold: most JSON readers would round. */
+/* Neuron ids and seeds are strings, as is any count that a double cannot hold: most JSON readers would round.
+ */
 json_t *json_id(uint64_t id);
 json_t *json_count(uint64_t count);
 json_t *json_number(double value); /* null unless finite */
 json_t *json_array_of(spiked_array array);
 json_t *json_message(const void *message);
 
-/* Prints `value` and frees it. For people, `keys` (separated by spaces; NULL for all) picks its members, or the
- * columns if it is a list. */
+/* Prints `value` and frees it. For people, `keys` (separated by spaces; NULL for all) picks its members, or
+ * the columns if it is a list. */
 void show(json_t *value, const char *keys);
 void show_error(const char *code, const char *message);
 /* Prints text from a user or a server with its control characters made visible. */

@@ -1,5 +1,5 @@
-/* Spike counts summed over trials, for each condition and each thing counted. It holds only what fired, so its
- * size does not depend on the number of trials. */
+/* Spike counts summed over trials, for each condition and each thing counted. It holds only what fired, so
+ * its size does not depend on the number of trials. */
 #ifndef SPIKECTL_TALLY_H
 #define SPIKECTL_TALLY_H
 

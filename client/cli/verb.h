@@ -38,7 +38,7 @@ struct command {
     struct {
         const parameter *parameter;
         const char *text;
-    } *arguments;
+    } * arguments;
     size_t count;
 };
 
@@ -62,7 +62,8 @@ extern const verb server_verbs[], graph_verbs[], network_verbs[], input_verbs[],
 
 /* help.c */
 const verb *next_verb(const verb *previous);
-/* Of everything if `topic` is "", or of a verb, or of the verbs that start with it. False if there are none. */
+/* Of everything if `topic` is "", or of a verb, or of the verbs that start with it. False if there are none.
+ */
 bool print_help(const char *topic);
 extern const parameter common_parameters[];
 

@@ -51,7 +51,8 @@ int main(int argc, char **argv) {
     spiked_job_results results = {0};
     check(spiked_start_job(client, &job, &results.job));
     spiked_job_cursor cursor = {.job = results.job.ref};
-while (!results.ended) { check(spiked_read_job(client, &cursor, 1000, &results));
+    while (!results.ended) {
+        check(spiked_read_job(client, &cursor, 1000, &results));
         for (size_t i = 0; i < results.count; i++, trials++) {
             const spiked_counts *counts = &results.trials[i].counts;
             spikes +=

@@ -58,7 +58,7 @@ static bool only_reads(Spiked__V1__Request__CallCase call) {
     case SPIKED__V1__REQUEST__CALL_READ_GAINS:
     case SPIKED__V1__REQUEST__CALL_LIST_JOBS:
     case SPIKED__V1__REQUEST__CALL_DESCRIBE_JOB:
-case SPIKED__V1__REQUEST__CALL_READ_JOB:
+    case SPIKED__V1__REQUEST__CALL_READ_JOB:
     case SPIKED__V1__REQUEST__CALL_LIST_SNAPSHOTS:
         return true;
     default:

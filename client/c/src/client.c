@@ -56,8 +56,7 @@ static spiked_status configure(spiked_client *client, const spiked_options *give
     *options = *given;
     options->through_nng |= secure;
     options->address = options->token = options->ca_file = NULL;
-    if (!keep(&options->address, address) ||
-        !keep(&options->token, setting(given->token, "SPIKED_TOKEN")) ||
+    if (!keep(&options->address, address) || !keep(&options->token, setting(given->token, "SPIKED_TOKEN")) ||
         !keep(&options->ca_file, setting(given->ca_file, "SPIKED_CA_FILE")))
         return failure(SPIKED_NO_MEMORY, "no memory for a client");
     if (getentropy(&client->id, sizeof client->id))

@@ -84,7 +84,9 @@ spiked_status spiked_read_job(spiked_client *client, spiked_job_cursor *cursor, 
     ENTER(client);
     require(client, cursor, 1, "cursor");
     Spiked__V1__ReadJob *call = NEW(client, read_job);
-    call->job = encode_ref(client, cursor->job); call->cursor = cursor->position; call->epoch = cursor->epoch;
+    call->job = encode_ref(client, cursor->job);
+    call->cursor = cursor->position;
+    call->epoch = cursor->epoch;
     call->wait_ms = wait_ms;
     const Spiked__V1__JobResults *reply = RPC(client, READ_JOB, call, JOB_RESULTS);
     if (!reply->job)
@@ -92,10 +94,11 @@ spiked_status spiked_read_job(spiked_client *client, spiked_job_cursor *cursor, 
     if (results) {
         *results = (spiked_job_results){.job = decode_job(client, reply->job), .count = reply->n_results};
         results->rewound = cursor->epoch && cursor->epoch != reply->job->epoch;
-results->ended = results->job.state >= SPIKED_JOB_DONE && reply->next_cursor >= results->job.finished;
+        results->ended = results->job.state >= SPIKED_JOB_DONE && reply->next_cursor >= results->job.finished;
         DECODE_EACH(client, spiked_trial, results->trials, reply->results, reply->n_results, decode_trial);
     }
-    cursor->position = reply->next_cursor; cursor->epoch = reply->job->epoch;
+    cursor->position = reply->next_cursor;
+    cursor->epoch = reply->job->epoch;
     return SPIKED_OK;
 }
 

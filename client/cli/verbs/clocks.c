@@ -4,11 +4,13 @@
 #include <inttypes.h>
 
 #define CONTROL .call = "control_clock", .shown = "name step clock"
-#define THE_NETWORK {"NETWORK", "network", "its name"}
+#define THE_NETWORK \
+    { "NETWORK", "network", "its name" }
 
 static void start(const command *self) {
     Spiked__V1__StartClock *clock = message_at(self->message, "start");
-    uint64_t steps = given(self, "--period") ? parse_length(given(self, "--period"), subject_network().dt_ms) : 1;
+    uint64_t steps =
+        given(self, "--period") ? parse_length(given(self, "--period"), subject_network().dt_ms) : 1;
     if (steps > UINT32_MAX)
         fail_usage("a period has at most %u steps", UINT32_MAX);
     clock->period_steps = steps;
@@ -27,14 +29,15 @@ static void show_frame(const spiked_frame *frame) {
     if (settings.json) {
         show(json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "period", json_count(frame->period), "step",
                        json_count(frame->step), "due_ns", json_count(frame->due_ns), "ready_ns",
-                       json_count(frame->ready_ns), "missed_deadlines", json_count(frame->missed_deadlines), "sums",
-                       json_array_of(spiked_u64(outputs->counts.groups, outputs->counts.group_count)), "readouts",
-                       vectors(outputs->readouts, outputs->readout_count), "rates",
+                       json_count(frame->ready_ns), "missed_deadlines", json_count(frame->missed_deadlines),
+                       "sums", json_array_of(spiked_u64(outputs->counts.groups, outputs->counts.group_count)),
+                       "readouts", vectors(outputs->readouts, outputs->readout_count), "rates",
                        vectors(outputs->rates, outputs->rate_count)),
              NULL);
         return;
     }
-    printf("period %" PRIu64 "  step %" PRIu64 "  missed %" PRIu64, frame->period, frame->step, frame->missed_deadlines);
+    printf("period %" PRIu64 "  step %" PRIu64 "  missed %" PRIu64, frame->period, frame->step,
+           frame->missed_deadlines);
     for (size_t i = 0; i < outputs->counts.group_count; i++)
         printf("%s %" PRIu64, i ? "" : "  sums", outputs->counts.groups[i]);
     for (size_t readout = 0; readout < outputs->readout_count; readout++)
@@ -48,7 +51,8 @@ static void read_frames(const command *self) {
     if (network.clock.state == SPIKED_CLOCK_OFF)
         fail(SPIKED_CONFLICT, "the network has no clock; see spikectl help clock start");
     spiked_frame_cursor cursor = {.network = network.ref, .latest = given(self, "--latest")};
-    cursor.period = given_whole(self, "--from", network.clock.periods - (cursor.latest && network.clock.periods));
+    cursor.period =
+        given_whole(self, "--from", network.clock.periods - (cursor.latest && network.clock.periods));
     uint64_t left = given_whole(self, "--count", UINT64_MAX);
     spiked_frames frames = {.clock = network.clock};
     while (left && frames.clock.state != SPIKED_CLOCK_OFF && !interruptions()) {
@@ -67,8 +71,10 @@ const verb clock_verbs[] = {
      .parameters = {THE_NETWORK,
                     {"--period LENGTH", NULL, "how far it runs at a time; one step"},
                     {"--speed X", "start.speed", "as a multiple of real time; 1"},
-                    {"--sum NEURONS", "start.outputs.counts.groups", "put their spike count in each frame; may be repeated"},
-                    {"--readout NAME", "start.outputs.readouts", "put its outputs in each frame; may be repeated"},
+                    {"--sum NEURONS", "start.outputs.counts.groups",
+                     "put their spike count in each frame; may be repeated"},
+                    {"--readout NAME", "start.outputs.readouts",
+                     "put its outputs in each frame; may be repeated"},
                     {"--rates NAME", "start.outputs.rates", "likewise its smoothed rates"},
                     {"--silence-ms N", "start.silence_ms", "pause after this long with no input changes"},
                     {"--paused", "start.paused", "wait for clock resume"}},

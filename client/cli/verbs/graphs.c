@@ -8,8 +8,10 @@
 
 #define GRAPH_SUMMARY "name neurons edges synapses digest"
 
-static const char *const PART_NAMES[] = {
-    [SPIKED_INDPTR] = "indptr", [SPIKED_TARGETS] = "targets", [SPIKED_WEIGHTS] = "weights", [SPIKED_IDS] = "ids"};
+static const char *const PART_NAMES[] = {[SPIKED_INDPTR] = "indptr",
+                                         [SPIKED_TARGETS] = "targets",
+                                         [SPIKED_WEIGHTS] = "weights",
+                                         [SPIKED_IDS] = "ids"};
 
 static const char *part_path(const command *self, spiked_graph_part part) {
     return text_of("%s/%s.npy", given(self, "FOLDER"), PART_NAMES[part]);
@@ -24,11 +26,13 @@ static bool upload_progress(void *context, uint64_t sent, uint64_t total) {
 static void upload(const command *self) {
     struct stat found;
     if (stat(given(self, "FOLDER"), &found) == 0 && !S_ISDIR(found.st_mode))
-        fail_usage("%s is not a folder of .npy files; unzip a .npz, or use python -m spiked import for tables",
-                   given(self, "FOLDER"));
+        fail_usage(
+            "%s is not a folder of .npy files; unzip a .npz, or use python -m spiked import for tables",
+            given(self, "FOLDER"));
     spiked_named_group *groups = scratch(self->count, sizeof *groups);
     spiked_metadata *notes = scratch(self->count, sizeof *notes);
-    spiked_graph graph = {.name = given(self, "NAME"), .groups = groups, .metadata = notes, .progress = upload_progress};
+    spiked_graph graph = {
+        .name = given(self, "NAME"), .groups = groups, .metadata = notes, .progress = upload_progress};
     graph.indptr = read_npy(part_path(self, SPIKED_INDPTR), SPIKED_U64).values;
     graph.targets = read_npy(part_path(self, SPIKED_TARGETS), SPIKED_U32).values;
     graph.weights = read_npy(part_path(self, SPIKED_WEIGHTS), SPIKED_I16).values;
@@ -86,7 +90,8 @@ static void select_neurons(const command *self) {
 const verb graph_verbs[] = {
     {"graph upload", "Upload a graph from .npy arrays", .run = upload,
      .parameters = {{"NAME", NULL, "for the graph"},
-                    {"FOLDER", NULL, "indptr.npy, targets.npy and weights.npy, by source; ids.npy if it has ids"},
+                    {"FOLDER", NULL,
+                     "indptr.npy, targets.npy and weights.npy, by source; ids.npy if it has ids"},
                     {"--group NAME=NEURONS", NULL, "name some neurons; may be repeated"},
                     {"--note KEY=TEXT", NULL, "keep a note with the graph; may be repeated"}},
      .example = "flywire arrays/ --group sugar=@sugar_ids.txt"},
@@ -100,12 +105,14 @@ const verb graph_verbs[] = {
      .shown = GRAPH_SUMMARY,
      .parameters = {{"GRAPH", "parent", "the one to copy"},
                     {"NAME", "name", "for the copy"},
-                    {"--from NEURONS", "edits.between.sources", "the edges' sources; all if only --to is given"},
+                    {"--from NEURONS", "edits.between.sources",
+                     "the edges' sources; all if only --to is given"},
                     {"--to NEURONS", "edits.between.targets", "their targets; all if only --from is given"},
                     {"--edges VALUES", "edits.indices:u64", "or their positions in targets"},
                     {"--scale X", "edits.scale", "a factor on their weights; 0, the default, cuts them"}},
      .example = "flywire lesion --from class=Kenyon_Cell --to class=MBON"},
-    {"graph list", "List graphs", .call = "list_graphs", .shown = "name owner neurons edges networks device_bytes"},
+    {"graph list", "List graphs", .call = "list_graphs",
+     .shown = "name owner neurons edges networks device_bytes"},
     {"graph show", "Describe a graph", .call = "describe_graph",
      .parameters = {{"GRAPH", "", "its name, OWNER/NAME or id"}}},
     {"graph select", "Print the ids of some neurons", .run = select_neurons,

@@ -2,13 +2,24 @@
 #include "verb.h"
 
 #define CHANGE .call = "change_inputs", .run = send_change
-#define THE_NETWORK {"NETWORK", "network", "its name"}
-#define NAMED THE_NETWORK, {"NAME", "changes.define.name", "for the input; one of that name is replaced"}
-#define NAMED_NEURONS NAMED, {"NEURONS", "changes.define.neurons", "those that it acts on"}
-#define WHEN \
-    {"--at STEP", "changes.at_step", "instead of the next step to run"}, \
-    {"--late", "apply_late", "if that has passed, land on the next instead of failing"}
-#define WHEN_AND_UNTIL WHEN, {"--expires STEPS", "changes.expires_after", "have no effect after this many steps"}
+#define THE_NETWORK \
+    { "NETWORK", "network", "its name" }
+#define NAMED                                                                        \
+    THE_NETWORK, {                                                                   \
+        "NAME", "changes.define.name", "for the input; one of that name is replaced" \
+    }
+#define NAMED_NEURONS                                                \
+    NAMED, {                                                         \
+        "NEURONS", "changes.define.neurons", "those that it acts on" \
+    }
+#define WHEN                                                                              \
+    {"--at STEP", "changes.at_step", "instead of the next step to run"}, {                \
+        "--late", "apply_late", "if that has passed, land on the next instead of failing" \
+    }
+#define WHEN_AND_UNTIL                                                                     \
+    WHEN, {                                                                                \
+        "--expires STEPS", "changes.expires_after", "have no effect after this many steps" \
+    }
 
 static void send_change(const command *self) {
     const Spiked__V1__ChangesLanded *landed = send_request(self->request);
@@ -43,17 +54,20 @@ const verb input_verbs[] = {
      .example = "fly sugar sub_class=sugar/water,side=left 150"},
     {"input events", "Add amounts to neurons at given steps", CHANGE,
      .parameters = {NAMED_NEURONS,
-                    {"STEPS", "changes.define.events.steps:u64", "a list: the k-th neuron's event is at the k-th"},
+                    {"STEPS", "changes.define.events.steps:u64",
+                     "a list: the k-th neuron's event is at the k-th"},
                     {"VALUES", "changes.define.events.amounts", "one for all, or one each"},
                     WHEN}},
-    {"input vision", "Drive neurons with the brightness of an image", CHANGE, .presets = "changes.define.vision.gain=1",
-     .parameters = {NAMED_NEURONS,
-                    {"X", "changes.define.vision.x:f32", "a list of their columns, from 0 (left) to 1 (right)"},
-                    {"Y", "changes.define.vision.y:f32", "likewise, from 0 (top) to 1 (bottom)"},
-                    {"--left-eye VALUES", "changes.define.vision.left_eye:u8", "1 for neurons whose x is mirrored"},
-                    {"--gain X", "changes.define.vision.gain", "1"},
-                    {"--image FILE.npy", "changes.define.vision.image", "height x width [x 3 or 4], bytes or floats"},
-                    WHEN_AND_UNTIL}},
+    {"input vision", "Drive neurons with the brightness of an image", CHANGE,
+     .presets = "changes.define.vision.gain=1",
+     .parameters =
+         {NAMED_NEURONS,
+          {"X", "changes.define.vision.x:f32", "a list of their columns, from 0 (left) to 1 (right)"},
+          {"Y", "changes.define.vision.y:f32", "likewise, from 0 (top) to 1 (bottom)"},
+          {"--left-eye VALUES", "changes.define.vision.left_eye:u8", "1 for neurons whose x is mirrored"},
+          {"--gain X", "changes.define.vision.gain", "1"},
+          {"--image FILE.npy", "changes.define.vision.image", "height x width [x 3 or 4], bytes or floats"},
+          WHEN_AND_UNTIL}},
     {"input noise", "Replace the model's noise (tick)", CHANGE,
      .parameters = {NAMED,
                     {"KICKS", "changes.define.noise.kicks", "how many a step"},
@@ -68,7 +82,8 @@ const verb input_verbs[] = {
     {"input update", "Give an input new values or a new image", CHANGE,
      .parameters = {THE_NETWORK,
                     {"NAME", "changes.update.name", "the input"},
-                    {"[VALUES]", "changes.update.values", "a drive's values, a pulse's amount or Poisson rates"},
+                    {"[VALUES]", "changes.update.values",
+                     "a drive's values, a pulse's amount or Poisson rates"},
                     {"--image FILE.npy", "changes.update.image", "for a vision input"},
                     WHEN_AND_UNTIL}},
     {"input remove", "Remove an input", CHANGE,

@@ -41,7 +41,8 @@ static const char *name_of(const reading *self, counted_kind kind, uint32_t inde
     return name;
 }
 
-static void count(reading *self, const spiked_trial *trial, counted_kind kind, uint32_t index, uint64_t spikes) {
+static void count(reading *self, const spiked_trial *trial, counted_kind kind, uint32_t index,
+                  uint64_t spikes) {
     char name[32];
     tally_add(&self->counts, trial->condition, kind, index, spikes);
     if (self->count_file)
@@ -77,16 +78,21 @@ static json_t *rate_row(const reading *self, const tally_row *row, double trials
     else if (self->trials.count > 1)
         json_object_set_new(made, "condition", json_sprintf("%" PRIu64, row->condition));
     bool named = row->kind == COUNTED_GROUP && row->index < labels->group_count;
-    json_object_set_new(made, "id", json_string(named ? labels->groups[row->index] : name_of(self, row->kind, row->index, name)));
+    json_object_set_new(
+        made, "id",
+        json_string(named ? labels->groups[row->index] : name_of(self, row->kind, row->index, name)));
     json_object_set_new(made, "mean_hz", json_number(mean / seconds));
-    json_object_set_new(made, "sd_hz", json_number(sqrt(fmax(0, row->squares / trials - mean * mean)) / seconds));
+    json_object_set_new(made, "sd_hz",
+                        json_number(sqrt(fmax(0, row->squares / trials - mean * mean)) / seconds));
     return made;
 }
 
 static json_t *report(reading *self, double seconds) {
     tally_rank(&self->counts);
     tally_rank(&self->trials);
-    size_t most = settings.json ? SIZE_MAX : self->trials.count > 1 ? ROWS_FOR_EACH_CONDITION : ROWS_FOR_PEOPLE;
+    size_t most = settings.json            ? SIZE_MAX
+                  : self->trials.count > 1 ? ROWS_FOR_EACH_CONDITION
+                                           : ROWS_FOR_PEOPLE;
     json_t *rates = json_array();
     const tally_row *condition = self->trials.rows;
     for (size_t i = 0, shown = 0; i < self->counts.count; i++) {
@@ -100,7 +106,8 @@ static json_t *report(reading *self, double seconds) {
     double simulated = (double)self->read * self->job.steps * self->job.dt_ms / 1e3;
     return json_pack("{s:o,s:b,s:o,s:o,s:o,s:o}", "trials", json_count(self->read), "cancelled",
                      self->job.state == SPIKED_JOB_CANCELLED, "spikes", json_count(self->spikes), "seconds",
-                     json_number(seconds), "times_real_time", json_number(self->labels->ours ? simulated / seconds : NAN),
+                     json_number(seconds), "times_real_time",
+                     json_number(self->labels->ours ? simulated / seconds : NAN),
                      shortened ? "busiest" : "rates", rates);
 }
 

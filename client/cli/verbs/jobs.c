@@ -5,8 +5,10 @@
 #include <string.h>
 
 #define JOB_SUMMARY "id name owner graph state finished trials device_time_ns"
-#define THE_JOB {"JOB", "", "its name or id"}
-#define EACH_FILE {"--each FILE", NULL, "write each trial's seed and counts as CSV, or to stdout for -"}
+#define THE_JOB \
+    { "JOB", "", "its name or id" }
+#define EACH_FILE \
+    { "--each FILE", NULL, "write each trial's seed and counts as CSV, or to stdout for -" }
 
 static void *add_input(void *holder, const char *name, const char *neurons) {
     void *input = message_at(holder, "inputs+");
@@ -15,7 +17,8 @@ static void *add_input(void *holder, const char *name, const char *neurons) {
     return input;
 }
 
-static void add_poisson(const command *self, void *holder, const char *name, const char *neurons, const char *rates) {
+static void add_poisson(const command *self, void *holder, const char *name, const char *neurons,
+                        const char *rates) {
     void *input = add_input(holder, name, neurons);
     set_field(input, "poisson.rates_hz", rates, "HZ");
     set_field(input, "poisson.waives_refractory", given(self, "--keep-refractory") ? "false" : "true", name);
@@ -47,7 +50,8 @@ static void add_conditions(const command *self, job_labels *labels) {
         labels->conditions = scratch(labels->condition_count = rates.count, sizeof(char *));
         for (size_t i = 0; i < rates.count; i++) {
             labels->conditions[i] = text_of("%g Hz", element(rates, i));
-            add_poisson(self, message_at(self->message, "conditions+"), "sweep", neurons, text_of("%.17g", element(rates, i)));
+            add_poisson(self, message_at(self->message, "conditions+"), "sweep", neurons,
+                        text_of("%.17g", element(rates, i)));
         }
     } else if (given(self, "--screen")) {
         spiked_array ids = ids_of(parse_neurons(given(self, "--screen")));
@@ -99,8 +103,8 @@ static void results(const command *self) {
 }
 
 const verb job_verbs[] = {
-    {"trials", "Run a batch of trials and show mean rates; Ctrl-C cancels it", .call = "start_job", .run = trials,
-     .shown = JOB_SUMMARY,
+    {"trials", "Run a batch of trials and show mean rates; Ctrl-C cancels it", .call = "start_job",
+     .run = trials, .shown = JOB_SUMMARY,
      .parameters = {{"GRAPH", "graph", "its name"},
                     {"LENGTH", NULL, "of each trial"},
                     {"--repeats N", "repeats", "trials of each condition; 1"},

@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-#define THE_NETWORK {"NETWORK", "network", "its name"}
+#define THE_NETWORK \
+    { "NETWORK", "network", "its name" }
 #define LEARNING .call = "set_learning", .shown = "edge_count frozen rule"
 
 static spiked_array rounded_to_bf16(spiked_array f32) {
@@ -23,15 +24,17 @@ static spiked_array read_weights(const command *self, const char *text) {
     tensor matrix = read_npy(text, 0);
     size_t neurons = given(self, "--neurons") ? ids_of(parse_neurons(given(self, "--neurons"))).count : 0;
     if (neurons && matrix.dimensions == 2 && matrix.shape[1] != neurons)
-        fail_usage("%s is %zu x %zu, but needs a row for each output and a column for each of %zu neurons", text,
-                   matrix.shape[0], matrix.shape[1], neurons);
-    return matrix.values.type == SPIKED_F16 && !given(self, "--bf16") ? matrix.values : read_npy(text, SPIKED_F32).values;
+        fail_usage("%s is %zu x %zu, but needs a row for each output and a column for each of %zu neurons",
+                   text, matrix.shape[0], matrix.shape[1], neurons);
+    return matrix.values.type == SPIKED_F16 && !given(self, "--bf16") ? matrix.values
+                                                                      : read_npy(text, SPIKED_F32).values;
 }
 
 static void set_readout(const command *self) {
     if (given(self, "--weights")) {
         spiked_array weights = read_weights(self, given(self, "--weights"));
-        set_array(self->message, "define.weights", given(self, "--bf16") ? rounded_to_bf16(weights) : weights);
+        set_array(self->message, "define.weights",
+                  given(self, "--bf16") ? rounded_to_bf16(weights) : weights);
     }
     send_and_show(self);
 }
@@ -41,14 +44,18 @@ static void get_gains(const command *self) {
     const char *folder = given(self, "--to");
     if (folder) {
         make_folder(folder);
-        write_npy(text_of("%s/edges.npy", folder), gains->edges ? array_in(gains->edges) : spiked_u32(NULL, 0));
+        write_npy(text_of("%s/edges.npy", folder),
+                  gains->edges ? array_in(gains->edges) : spiked_u32(NULL, 0));
         write_npy(text_of("%s/gains.npy", folder), array_in(gains->values));
     }
-    show(folder ? json_pack("{s:o}", "edge_count", json_count(array_in(gains->values).count)) : json_message(gains), NULL);
+    show(folder ? json_pack("{s:o}", "edge_count", json_count(array_in(gains->values).count))
+                : json_message(gains),
+         NULL);
 }
 
 static void start_learning(const command *self) {
-    if (!given(self, "--edges") && !(given(self, "--from") && given(self, "--to") && given(self, "--strongest")))
+    if (!given(self, "--edges") &&
+        !(given(self, "--from") && given(self, "--to") && given(self, "--strongest")))
         fail_usage("choose edges with --edges, or with --from, --to and --strongest");
     set_named_values(self, "--set", "rule");
     send_and_show(self);
@@ -64,7 +71,8 @@ const verb learning_verbs[] = {
      .run = set_readout, .shown = "readouts",
      .parameters = {THE_NETWORK,
                     {"NAME", "define.name", "for the readout"},
-                    {"--neurons NEURONS", "define.neurons", "leave out to replace only an existing one's matrix"},
+                    {"--neurons NEURONS", "define.neurons",
+                     "leave out to replace only an existing one's matrix"},
                     {"--weights VALUES", NULL, "outputs x neurons; a .npy file of float16 stays that"},
                     {"--bias VALUES", "define.bias:f32", "one for each output"},
                     {"--tau-ms X", "define.tau_ms", "of the smoothing; 100"},
@@ -74,7 +82,8 @@ const verb learning_verbs[] = {
     {"readout remove", "Remove a readout", .call = "set_readout", .shown = "readouts",
      .parameters = {THE_NETWORK, {"NAME", "remove", "the readout"}}},
     {"gains get", "Read the gains of a network's edges (tick)", .call = "read_gains", .run = get_gains,
-     .parameters = {{"NETWORK", "", "its name"}, {"--to FOLDER", NULL, "write edges.npy and gains.npy there"}}},
+     .parameters = {{"NETWORK", "", "its name"},
+                    {"--to FOLDER", NULL, "write edges.npy and gains.npy there"}}},
     {"gains set", "Set the gains of some edges (tick)", .call = "write_gains",
      .parameters = {THE_NETWORK,
                     {"EDGES", "gains.edges:u64", "a list of positions in the graph's targets"},
@@ -88,7 +97,8 @@ const verb learning_verbs[] = {
                     {"--set PARAMETER=X", NULL, "one of the rule's constants; may be repeated"},
                     {"--frozen", "frozen", "start frozen"}},
      .example = "fly --from class=Kenyon_Cell --to class=MBON --strongest 14829"},
-    {"learning freeze", "Let rewards move no gain", LEARNING, .presets = "frozen", .parameters = {THE_NETWORK}},
+    {"learning freeze", "Let rewards move no gain", LEARNING, .presets = "frozen",
+     .parameters = {THE_NETWORK}},
     {"learning thaw", "Let them again", LEARNING, .parameters = {THE_NETWORK}},
     {"learning stop", "End learning, keeping the gains", .call = "set_learning", .shown = "edge_count",
      .run = stop_learning, .parameters = {THE_NETWORK}},

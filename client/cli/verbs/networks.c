@@ -23,7 +23,8 @@ static void list(const command *self) {
 static void get_state(const command *self) {
     const Spiked__V1__State *state = send_request(self->request);
     const char *folder = given(self, "--to");
-    json_t *shown = json_pack("{s:o,s:o}", "step", json_count(state->step), "epoch", json_count(state->epoch));
+    json_t *shown =
+        json_pack("{s:o,s:o}", "step", json_count(state->step), "epoch", json_count(state->epoch));
     if (folder)
         make_folder(folder);
     for (size_t i = 0; i < state->n_arrays; i++) {
@@ -65,7 +66,8 @@ const verb network_verbs[] = {
                     {"--model NAME", NULL, "tick, the default, or exp_lif"},
                     {"--set PARAMETER=X", NULL, "one of the model's constants; may be repeated"},
                     {"--seed N", "seed", "0"},
-                    {"--baseline VALUES", "baseline:f32", "tick: one for each neuron, instead of those drawn"},
+                    {"--baseline VALUES", "baseline:f32",
+                     "tick: one for each neuron, instead of those drawn"},
                     {"--first-step N", "first_step", "0"}},
      .example = "fly flywire --model exp_lif --set delay_ms=1.0 --seed 7"},
     {"network list", "List networks", .call = "list_networks", .run = list},
@@ -77,7 +79,8 @@ const verb network_verbs[] = {
                     {"--seed N", "seed", "a new seed"},
                     {"--keep-gains", "keep_gains", "keep what it has learned"},
                     {"--clear-inputs", "clear_inputs", "remove its inputs"}}},
-    {"network fork", "Copy a live network, to try another future", .call = "fork_network", .shown = "name seed step",
+    {"network fork", "Copy a live network, to try another future", .call = "fork_network",
+     .shown = "name seed step",
      .parameters = {{"NETWORK", "network", "the one to copy"},
                     {"NAME", "name", "for the copy"},
                     {"--seed N", "seed", "for the copy's random numbers from here on"}}},

@@ -36,7 +36,8 @@ const verb server_verbs[] = {
     {"token revoke", "End a token", .call = "revoke_token", .parameters = {{"ID", "id", "from token list"}}},
     {"call", "Send any request of the protocol", .run = call,
      .parameters = {{"CALL", NULL, "a member of Request.call"},
-                    {"[FIELD=VALUE...]", NULL, "a path such as changes.0.reward, or values:f32 for an array"}},
+                    {"[FIELD=VALUE...]", NULL,
+                     "a path such as changes.0.reward, or values:f32 for an array"}},
      .example = "step network=fly steps=10 outputs.counts.active=true"},
     {0},
 };

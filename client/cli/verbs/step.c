@@ -56,7 +56,8 @@ static void plan_outputs(const command *self, stepping *run) {
         run->counted_ids = ids_of(query->counts.neurons);
         run->counts = scratch(run->counted_ids.count, sizeof(uint64_t));
     }
-    if (!given(self, "--traces") != !given(self, "--traces-of") || (given(self, "--spikes-of") && !given(self, "--spikes")))
+    if (!given(self, "--traces") != !given(self, "--traces-of") ||
+        (given(self, "--spikes-of") && !given(self, "--spikes")))
         fail_usage("--traces and --traces-of go together, and --spikes-of needs --spikes");
     if (given(self, "--spikes")) {
         query->spikes = given(self, "--spikes-of") ? parse_neurons(given(self, "--spikes-of")) : spiked_all();
@@ -66,7 +67,8 @@ static void plan_outputs(const command *self, stepping *run) {
     }
     if (given(self, "--traces")) {
         query->traces = parse_neurons(given(self, "--traces-of"));
-        query->trace_every = given(self, "--every") ? parse_whole(given(self, "--every"), UINT32_MAX, "--every") : 1;
+        query->trace_every =
+            given(self, "--every") ? parse_whole(given(self, "--every"), UINT32_MAX, "--every") : 1;
         neuron_ids();
         run->trace_file = create_file(given(self, "--traces"));
     }
@@ -91,7 +93,8 @@ static void write_traces(stepping *run, const spiked_traces *traces) {
         fputc('\n', run->trace_file);
     }
     run->trace_heading_written = true;
-    uint64_t every = traces->every ? traces->every : 1, first = (traces->first_step + every - 1) / every * every;
+    uint64_t every = traces->every ? traces->every : 1,
+             first = (traces->first_step + every - 1) / every * every;
     for (size_t sample = 0; sample < traces->samples; sample++) {
         fprintf(run->trace_file, "%" PRIu64, first + sample * every);
         for (size_t i = 0; i < traces->neuron_count; i++)
@@ -132,8 +135,8 @@ static void add_counts(json_t *report, const stepping *run) {
     json_t *rows = json_array();
     for (size_t *i = order; i < order + (shortened ? ROWS_FOR_PEOPLE : count); i++)
         json_array_append_new(
-            rows, json_pack("{s:o,s:o,s:o}", "id", json_id(((const uint64_t *)run->counted_ids.data)[*i]), "spikes",
-                            json_count(run->counts[*i]), "rate_hz",
+            rows, json_pack("{s:o,s:o,s:o}", "id", json_id(((const uint64_t *)run->counted_ids.data)[*i]),
+                            "spikes", json_count(run->counts[*i]), "rate_hz",
                             json_number(run->counts[*i] * 1e3 / (run->done * run->network.dt_ms))));
     json_object_set_new(report, shortened ? "busiest" : "counts", rows);
 }
@@ -152,9 +155,9 @@ static json_t *report(const stepping *run, const spiked_step_result *last, doubl
         json_array_append_new(sums, json_pack("{s:s,s:o}", "neurons", run->group_names[i], "spikes",
                                               json_count(run->group_counts[i])));
     json_t *made = json_pack(
-        "{s:o,s:o,s:b,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "step", json_count(last->step), "steps", json_count(run->done),
-        "cancelled", run->done < run->steps, "spikes", json_count(run->spikes), "seconds", json_number(seconds),
-        "device_time_ns", json_count(run->device_time_ns), "times_real_time",
+        "{s:o,s:o,s:b,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "step", json_count(last->step), "steps",
+        json_count(run->done), "cancelled", run->done < run->steps, "spikes", json_count(run->spikes),
+        "seconds", json_number(seconds), "device_time_ns", json_count(run->device_time_ns), "times_real_time",
         json_number(run->done * run->network.dt_ms / 1e3 / seconds), "readouts",
         named_vectors(query->readouts, last->outputs.readouts, last->outputs.readout_count), "rates",
         named_vectors(query->rates, last->outputs.rates, last->outputs.rate_count), "sums", sums);

@@ -1,7 +1,8 @@
 /* Verbs about snapshots, recordings and exported files. */
 #include "verb.h"
 
-#define THE_NETWORK {"NETWORK", "network", "its name"}
+#define THE_NETWORK \
+    { "NETWORK", "network", "its name" }
 #define SNAPSHOT_SUMMARY "label step bytes unix_time_ms"
 
 static void export_network(const command *self) {
@@ -25,23 +26,27 @@ static void import_network(const command *self) {
     spiked_ref graph = parse_ref(given(self, "--graph") ? given(self, "--graph") : "");
     spiked_array file = read_file(given(self, "FILE"));
     spiked_imported made;
-    check(spiked_import_network(server(), file, given(self, "NAME"), given(self, "--graph") ? &graph : NULL, &made));
-    show(json_pack("{s:o,s:s,s:o,s:o}", "id", json_count(made.network.id), "name", given(self, "NAME"), "step",
-                   json_count(made.step), "recorded_steps", json_count(made.end_step - made.step)),
+    check(spiked_import_network(server(), file, given(self, "NAME"), given(self, "--graph") ? &graph : NULL,
+                                &made));
+    show(json_pack("{s:o,s:s,s:o,s:o}", "id", json_count(made.network.id), "name", given(self, "NAME"),
+                   "step", json_count(made.step), "recorded_steps", json_count(made.end_step - made.step)),
          "name step recorded_steps");
 }
 
 const verb storage_verbs[] = {
-    {"snapshot save", "Save a network to the server's disk", .call = "save_snapshot", .shown = SNAPSHOT_SUMMARY,
-     .parameters = {THE_NETWORK, {"[LABEL]", "label", "keep it under this, beside the one that a restart restores"}}},
+    {"snapshot save", "Save a network to the server's disk", .call = "save_snapshot",
+     .shown = SNAPSHOT_SUMMARY,
+     .parameters = {THE_NETWORK,
+                    {"[LABEL]", "label", "keep it under this, beside the one that a restart restores"}}},
     {"snapshot list", "List a network's snapshots", .call = "list_snapshots", .shown = SNAPSHOT_SUMMARY,
      .parameters = {{"NETWORK", "", "its name"}}},
-    {"snapshot restore", "Take a network back to a snapshot", .call = "restore_snapshot", .shown = "name step",
+    {"snapshot restore", "Take a network back to a snapshot", .call = "restore_snapshot",
+     .shown = "name step",
      .parameters = {THE_NETWORK, {"[LABEL]", "label", "the unlabelled one by default"}}},
     {"snapshot delete", "Delete a snapshot", .call = "delete_snapshot",
      .parameters = {THE_NETWORK, {"LABEL", "label", "the snapshot"}}},
-    {"record start", "Record a network's inputs, to replay them bit for bit", .call = "record", .presets = "on",
-     .shown = "name step recording", .parameters = {THE_NETWORK}},
+    {"record start", "Record a network's inputs, to replay them bit for bit", .call = "record",
+     .presets = "on", .shown = "name step recording", .parameters = {THE_NETWORK}},
     {"record stop", "Stop recording", .call = "record", .shown = "name step", .parameters = {THE_NETWORK}},
     {"export", "Write a network, a snapshot or a recording to a file", .run = export_network,
      .parameters = {{"NETWORK", NULL, "its name"},

@@ -55,7 +55,8 @@ static void describe_user(json_t *row, change of) {
     json_t *quotas = json_object_get(of.now, "quotas");
     for (size_t i = 0; i < json_array_size(quotas); i++) {
         json_t *quota = json_array_get(quotas, i);
-        json_object_set(row, json_string_value(json_object_get(quota, "resource")), json_object_get(quota, "used"));
+        json_object_set(row, json_string_value(json_object_get(quota, "resource")),
+                        json_object_get(quota, "used"));
     }
     if (settings.json)
         json_object_set(row, "quotas", quotas);
@@ -67,13 +68,15 @@ static void describe_network(json_t *row, change of) {
     copy_members(row, of.now, (const char *[]){"name", "owner", NULL});
     json_object_set_new(row, "state",
                         json_string(clocked ? (strcmp(clock, "running") == 0 ? "clocked" : clock)
-                                    : moved || number(of.now, "target_step") > number(of.now, "step") ? "stepping"
-                                    : json_is_true(json_object_get(of.now, "parked"))                 ? "parked"
-                                                                                                      : "idle"));
+                                    : moved || number(of.now, "target_step") > number(of.now, "step")
+                                        ? "stepping"
+                                    : json_is_true(json_object_get(of.now, "parked")) ? "parked"
+                                                                                      : "idle"));
     copy_members(row, of.now, (const char *[]){"step", "device_bytes", NULL});
     set_rounded(row, "speed", moved ? per_second(of, "step") * number(of.now, "dt_ms") / 1e3 : 0);
     json_object_set_new(row, "spikes/s", json_count(moved ? per_second(of, "spikes") : 0));
-    json_object_set_new(row, "missed", json_count(number(json_object_get(of.now, "clock"), "missed_deadlines")));
+    json_object_set_new(row, "missed",
+                        json_count(number(json_object_get(of.now, "clock"), "missed_deadlines")));
 }
 
 static void describe_job(json_t *row, change of) {
@@ -82,9 +85,10 @@ static void describe_job(json_t *row, change of) {
 }
 
 /* The busiest first, and at most `most` of them. */
-static json_t *table(json_t *now, json_t *before, const char *list, const char *key, double seconds, size_t most,
-                     void (*describe)(json_t *row, change of)) {
-    json_t *rows = json_array(), *items = json_object_get(now, list), *earlier = json_object_get(before, list);
+static json_t *table(json_t *now, json_t *before, const char *list, const char *key, double seconds,
+                     size_t most, void (*describe)(json_t *row, change of)) {
+    json_t *rows = json_array(), *items = json_object_get(now, list),
+           *earlier = json_object_get(before, list);
     for (size_t i = 0; i < json_array_size(items); i++) {
         change of = {.now = json_array_get(items, i), .seconds = seconds};
         for (size_t j = 0; j < json_array_size(earlier) && !of.before; j++)
@@ -109,9 +113,13 @@ static void present(const sample *now, const sample *before) {
     double seconds = now->time - before->time;
     json_t *view = json_object();
     copy_members(view, now->server, (const char *[]){"backend", "devices", NULL});
-    json_object_set_new(view, "users", table(now->usage, before->usage, "users", "user", seconds, most, describe_user));
-    json_object_set_new(view, "networks", table(now->networks, before->networks, "networks", "id", seconds, most, describe_network));
-    json_object_set_new(view, "jobs", table(now->jobs, before->jobs, "jobs", "id", seconds, most, describe_job));
+    json_object_set_new(view, "users",
+                        table(now->usage, before->usage, "users", "user", seconds, most, describe_user));
+    json_object_set_new(
+        view, "networks",
+        table(now->networks, before->networks, "networks", "id", seconds, most, describe_network));
+    json_object_set_new(view, "jobs",
+                        table(now->jobs, before->jobs, "jobs", "id", seconds, most, describe_job));
     show(view, NULL);
 }
 
@@ -126,7 +134,8 @@ static void top(const command *self) {
     uint64_t count = given_whole(self, "--count", UINT64_MAX);
     while_waiting(stay_on_the_line, NULL); /* Ctrl-C ends it between samples, and is no failure */
     sample before = take_sample();
-    for (uint64_t shown = 0; shown < count && pause_until(before.time + (shown ? interval : first)); shown++) {
+    for (uint64_t shown = 0; shown < count && pause_until(before.time + (shown ? interval : first));
+         shown++) {
         sample now = take_sample();
         present(&now, &before);
         free_sample(&before);
@@ -138,7 +147,8 @@ static void top(const command *self) {
 
 const verb top_verbs[] = {
     {"top", "Show users, networks and jobs live, until Ctrl-C", .run = top,
-     .parameters = {{"--interval SECONDS", NULL, "between pictures; 1"}, {"--count N", NULL, "stop after this many"}}},
+     .parameters = {{"--interval SECONDS", NULL, "between pictures; 1"},
+                    {"--count N", NULL, "stop after this many"}}},
     {"usage", "Show what you use, against your quotas", .run = NULL, .call = "usage"},
     {0},
 };

@@ -1,7 +1,7 @@
 /* `trace`: a network's timeline in the Trace Event format, which Perfetto opens.
  *
- * Spans on one track may not overlap, so each block on each SM gets a track, and each kind of the daemon's spans
- * gets as many as it needs. */
+ * Spans on one track may not overlap, so each block on each SM gets a track, and each kind of the daemon's
+ * spans gets as many as it needs. */
 #include "verb.h"
 
 #include <inttypes.h>
@@ -40,8 +40,8 @@ static void write_event(trace_writer *self, json_t *event, const char *ending) {
 }
 
 static json_t *naming(const char *what, int process, size_t track, json_t *name) {
-    return json_pack("{s:s,s:s,s:i,s:I,s:{s:o}}", "ph", "M", "name", what, "pid", process, "tid", (json_int_t)track,
-                     "args", "name", name);
+    return json_pack("{s:s,s:s,s:i,s:I,s:{s:o}}", "ph", "M", "name", what, "pid", process, "tid",
+                     (json_int_t)track, "args", "name", name);
 }
 
 /* Writes spans that belong together, in order of time. `ends` has room for a track each. */
@@ -53,13 +53,15 @@ static void write_tracks(trace_writer *self, const spiked_span *spans, size_t co
         while (track < used && ends[track] > span->begin_ns)
             track++;
         if (track == used) {
-            json_t *name = is_daemon(span) ? json_string(span->name) : json_sprintf("SM %u, block %u", span->sm, span->block);
+            json_t *name = is_daemon(span) ? json_string(span->name)
+                                           : json_sprintf("SM %u, block %u", span->sm, span->block);
             write_event(self, naming("thread_name", process, first_track + used++, name), ",\n");
         }
         ends[track] = span->end_ns > span->begin_ns ? span->end_ns : span->begin_ns;
         write_event(self,
-                    json_pack("{s:s,s:s,s:i,s:I,s:f,s:f,s:{s:o}}", "ph", "X", "name", span->name, "pid", process, "tid",
-                              (json_int_t)(first_track + track), "ts", (span->begin_ns - self->origin_ns) / 1e3, "dur",
+                    json_pack("{s:s,s:s,s:i,s:I,s:f,s:f,s:{s:o}}", "ph", "X", "name", span->name, "pid",
+                              process, "tid", (json_int_t)(first_track + track), "ts",
+                              (span->begin_ns - self->origin_ns) / 1e3, "dur",
                               (ends[track] - span->begin_ns) / 1e3, "args", "step", json_count(span->step)),
                     ",\n");
     }
@@ -88,7 +90,8 @@ static json_t *phases(const spiked_span *spans, size_t count) {
         double count, total_us, longest_us;
     } found[2 * (UINT8_MAX + 1) + 2] = {0}, *phase;
     for (const spiked_span *span = spans; span < spans + count; span++) {
-        for (phase = found; phase->first && (phase->first->name != span->name || is_daemon(phase->first) != is_daemon(span));)
+        for (phase = found; phase->first &&
+                            (phase->first->name != span->name || is_daemon(phase->first) != is_daemon(span));)
             phase++;
         double us = span->end_ns > span->begin_ns ? (span->end_ns - span->begin_ns) / 1e3 : 0;
         phase->first = span;
@@ -98,9 +101,11 @@ static json_t *phases(const spiked_span *spans, size_t count) {
     }
     json_t *rows = json_array();
     for (phase = found; phase->first; phase++)
-        json_array_append_new(rows, json_pack("{s:s,s:s,s:o,s:f,s:f}", "where", is_daemon(phase->first) ? "daemon" : "engine",
-                                              "phase", phase->first->name, "spans", json_count(phase->count), "mean_us",
-                                              round(phase->total_us / phase->count * 100) / 100, "longest_us", phase->longest_us));
+        json_array_append_new(rows, json_pack("{s:s,s:s,s:o,s:f,s:f}", "where",
+                                              is_daemon(phase->first) ? "daemon" : "engine", "phase",
+                                              phase->first->name, "spans", json_count(phase->count),
+                                              "mean_us", round(phase->total_us / phase->count * 100) / 100,
+                                              "longest_us", phase->longest_us));
     return rows;
 }
 
@@ -111,7 +116,8 @@ static void trace(const command *self) {
     size_t count;
     check(spiked_trace_timeline(server(), parse_ref(given(self, "NETWORK")), ms, &recorded, &count));
     if (!count)
-        fail(SPIKED_CONFLICT, "the network did nothing for %u ms; trace it while it steps or its clock runs", ms);
+        fail(SPIKED_CONFLICT, "the network did nothing for %u ms; trace it while it steps or its clock runs",
+             ms);
     spiked_span *spans = copy_of(recorded, count, sizeof *spans);
     qsort(spans, count, sizeof *spans, by_track_and_time);
     write_trace(path, spans, count);

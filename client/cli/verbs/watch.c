@@ -1,5 +1,5 @@
-/* `watch`: a live picture of a network's spikes. Its stream is lossy, so the network never waits for it, and rates
- * are taken over the steps that did arrive. */
+/* `watch`: a live picture of a network's spikes. Its stream is lossy, so the network never waits for it, and
+ * rates are taken over the steps that did arrive. */
 #include "verb.h"
 
 #include <inttypes.h>
@@ -100,8 +100,9 @@ static void summarise(watcher *self) {
 static json_t *busiest_rows(const watcher *self) {
     json_t *rows = json_array();
     for (size_t i = 0; i < self->busiest_count; i++)
-        json_array_append_new(rows, json_pack("{s:o,s:o,s:o}", "id", json_id(neuron_ids()[self->busiest[i]]), "index",
-                                              json_count(self->busiest[i]), "rate_hz", json_number(round(self->busiest_hz[i] * 10) / 10)));
+        json_array_append_new(rows, json_pack("{s:o,s:o,s:o}", "id", json_id(neuron_ids()[self->busiest[i]]),
+                                              "index", json_count(self->busiest[i]), "rate_hz",
+                                              json_number(round(self->busiest_hz[i] * 10) / 10)));
     return rows;
 }
 
@@ -133,17 +134,20 @@ static void draw_history(const watcher *self, screen size) {
         for (size_t at = first; at < self->columns; at++)
             fputs(shades[top ? (int)ceil(row_hz(self, at, row, rows) / top * 5) : 0], stdout);
     }
-    printf("\n%*s time →   █ is %.3g Hz; the mean peaks at %.3g Hz\n\n", MARGIN - 1, "index ↑", top, top_mean);
+    printf("\n%*s time →   █ is %.3g Hz; the mean peaks at %.3g Hz\n\n", MARGIN - 1, "index ↑", top,
+           top_mean);
 }
 
 static void present(watcher *self, double elapsed) {
     uint64_t steps = self->steps + self->missed_steps, spikes = self->spikes + self->missed_spikes;
-    double simulated = steps * self->network.dt_ms / 1e3, mean_hz = steps ? spikes / simulated / self->watched : 0;
+    double simulated = steps * self->network.dt_ms / 1e3,
+           mean_hz = steps ? spikes / simulated / self->watched : 0;
     screen size = screen_clear();
     if (settings.json) {
-        show(json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "step", json_count(self->stream.step), "steps", json_count(steps),
-                       "missed_steps", json_count(self->missed_steps), "spikes", json_count(spikes), "mean_hz",
-                       json_number(mean_hz), "times_real_time", json_number(simulated / elapsed), "busiest",
+        show(json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "step", json_count(self->stream.step), "steps",
+                       json_count(steps), "missed_steps", json_count(self->missed_steps), "spikes",
+                       json_count(spikes), "mean_hz", json_number(mean_hz), "times_real_time",
+                       json_number(simulated / elapsed), "busiest",
                        self->steps ? busiest_rows(self) : json_array()),
              NULL);
         return;
@@ -151,10 +155,12 @@ static void present(watcher *self, double elapsed) {
     print_text(stdout, self->network.name);
     printf("  step %" PRIu64 " (%.2f s)  ", self->stream.step, self->stream.step * self->network.dt_ms / 1e3);
     if (steps)
-        printf("%.3gx real time%s%.3g Hz a neuron, %zu of %zu firing%s\n", simulated / elapsed, size.live ? "\n" : "  ",
-               mean_hz, self->active, self->watched, self->missed_steps ? " (a sample of the steps)" : "");
+        printf("%.3gx real time%s%.3g Hz a neuron, %zu of %zu firing%s\n", simulated / elapsed,
+               size.live ? "\n" : "  ", mean_hz, self->active, self->watched,
+               self->missed_steps ? " (a sample of the steps)" : "");
     else
-        printf("idle%s\n", size.live ? "\nspikectl step or spikectl clock start runs it; Ctrl-C ends this view" : "");
+        printf("idle%s\n",
+               size.live ? "\nspikectl step or spikectl clock start runs it; Ctrl-C ends this view" : "");
     if (size.live && self->columns) {
         draw_history(self, size);
         show(busiest_rows(self), NULL);
