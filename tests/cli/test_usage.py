@@ -1,0 +1,180 @@
+"""spikectl's help, exit codes and reading of arguments and files."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+from tests.cli.programs import CHAIN_IDS, A, B, C, D, Programs
+from tests.support.daemon import ROOT
+
+
+@pytest.fixture
+def offline(tmp_path):
+    return Programs("ipc:///nonexistent/spiked.sock", tmp_path)
+
+
+def test_every_verb_has_help_and_is_in_the_manuals(offline):
+    verbs = re.findall(r"^  ([a-z]+(?: [a-z]+)?) +[A-Z]", offline.text("--help"), re.MULTILINE)
+    assert len(verbs) > 50
+    manual = (ROOT / "man/spikectl.1").read_text()
+    for verb in verbs:
+        assert offline.text(f"{verb} --help").startswith(f"Usage: spikectl {verb}")
+        assert verb in manual
+    assert offline.text("help graph upload") == offline.text("graph upload -h")
+    assert "graph upload" in offline.text("help graph")
+
+
+def test_with_no_server_it_says_where_it_looked(offline):
+    assert "ipc:///nonexistent" in offline.refusal("info --address ipc:///nonexistent", 3)
+
+
+def test_the_default_address_is_in_the_runtime_folder(daemon, tmp_path):
+    runtime = daemon.folder / "runtime"
+    runtime.mkdir()
+    (runtime / "spiked").symlink_to(daemon.folder)
+    assert Programs("", tmp_path, XDG_RUNTIME_DIR=str(runtime))("info")["backend"]
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "words"),
+    [
+        ("", 2, "choose"),
+        ("fly", 2, "no verb 'fly'"),
+        ("step n", 2, "LENGTH is missing"),
+        ("step n 1 2", 2, "too many"),
+        ("step n 1 --count all", 2, "no option --count"),
+        ("step n 1 --counts", 2, "--counts NEURONS"),
+        ("step n 0.5ms", 2, "whole number of steps"),
+        ("step n -3", 2, "whole number"),
+        ("step nobody 1", 4, "nobody"),
+        ("step n 1 --expect 5", 5, "5"),
+        ("step n 1 --counts 720575940620900446", 4, "720575940620900446"),
+        ("step n 1 --counts 7.20576E+17", 2, "float"),
+        ("step n 1 --counts side=Left", 4, "'left'"),
+        ("step n 1 --counts side=left,type=b", 4, "no neuron has all"),
+        ("step n 1 --counts index:4", 2, "index 4"),
+        ("step n 1 --spikes no/such/folder", 1, "cannot create"),
+        ("step n 1 --spikes /dev/full", 1, "No space"),
+        ("network create n chain", 5, "n"),
+        ("network create m chain --set treshold=1", 2, "threshold"),
+        ("network create m chain --model hh", 2, "exp_lif"),
+        ("input drive n d all nan", 2, "finite"),
+        ("graph delete chain", 5, "chain"),
+        ("graph generate huge --neurons 99999999999999", 6, "neurons"),
+        ("share graph chain ada write", 2, "none, read, control"),
+        ("call fly", 2, "server_info"),
+    ],
+)
+def test_a_refusal_has_a_code_and_names_the_cause(ctl, quiet, line, code, words):
+    assert words in ctl.refusal(line, code)
+
+
+def test_errors_are_json_too(ctl):
+    assert json.loads(ctl.refusal("network show nobody --json", 4))["error"]["code"] == "not_found"
+
+
+def test_a_bad_token_is_refused(ctl):
+    (ctl.folder / "token").write_text("wrong\n")
+    assert "token" in ctl.refusal("graph list --token-file token", 7)
+
+
+@pytest.mark.parametrize(
+    ("neurons", "ids"),
+    [
+        ("all", [A, B, C, D]),
+        (f"{D},{A}", [D, A]),
+        ("index:3,0-1", [D, A, B]),
+        ("ends", [A, C]),
+        ("side=left", [A, D]),
+        ("'type=a|b|c,side=right'", [B, C]),
+    ],
+)
+def test_neurons_are_chosen_with_exact_ids(ctl, chain, neurons, ids):
+    assert ctl(f"graph select chain {neurons}") == ids
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{A}\n{D}\n",
+        f"\ufeff{A}\r\n{D}",
+        f"{A}\r{D}\r",
+        f'Sugar neurons;;\n\nroot_id;;\n"{A}";;\n;;\n {D} ;;\n',
+    ],
+)
+def test_a_list_reads_the_same_however_it_was_saved(ctl, chain, text):
+    (ctl.folder / "ids.csv").write_bytes(text.encode())
+    assert ctl("graph select chain @ids.csv") == [A, D]
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (f"{A},left\n".encode(), "line 1"),
+        (b"id\n7.20576E+17\n", "line 2: '7.20576E+17' has been through a float"),
+        (f"{A}\ntotal\n".encode(), "line 2"),
+        (A.encode("utf-16"), "UTF-8"),
+        (b"id\n", "no numbers"),
+    ],
+)
+def test_an_ambiguous_list_is_refused(ctl, chain, data, words):
+    (ctl.folder / "ids.csv").write_bytes(data)
+    assert words in ctl.refusal("graph select chain @ids.csv", 2)
+
+
+def save_chain(folder, **changed):
+    folder.mkdir()
+    arrays = {
+        "indptr": [0, 1, 2, 2, 2],
+        "targets": [1, 2],
+        "weights": [400, -3],
+        "ids": np.array(CHAIN_IDS, "u8"),
+    }
+    for name, values in {**arrays, **changed}.items():
+        np.save(folder / name, values)
+
+
+def test_a_graph_goes_up_and_comes_down_exactly(ctl):
+    save_chain(ctl.folder / "up")
+    graph = ctl(f"graph upload g up --group pair={A},{D} --note 'from=a=b'")
+    assert (graph["synapses"], graph["metadata"]) == (403, [{"key": "from", "value": "a=b"}])
+    assert ctl("graph select g pair") == [A, D]
+    ctl("graph download g down")
+    for name in ("indptr", "targets", "weights", "ids"):
+        assert (
+            np.load(ctl.folder / f"down/{name}.npy").tolist()
+            == np.load(ctl.folder / f"up/{name}.npy").tolist()
+        )
+
+
+@pytest.mark.parametrize(
+    ("changed", "words"),
+    [
+        ({"weights": [40000, 1]}, "element 0 is 40000"),
+        ({"targets": [1, -1]}, "element 1 is -1"),
+        ({"ids": np.array(CHAIN_IDS, float)}, "floats"),
+        ({"targets": np.array([1, 2], ">u4")}, "little-endian"),
+        ({"targets": np.array(["a", "b"])}, "integers or floats"),
+    ],
+)
+def test_arrays_that_do_not_fit_are_refused(ctl, changed, words):
+    save_chain(ctl.folder / "up", **changed)
+    assert words in ctl.refusal("graph upload g up", 2)
+    assert ctl("graph list") == []
+
+
+def test_a_truncated_array_is_refused_at_any_length(offline):
+    np.save(offline.folder / "whole.npy", np.arange(4))
+    whole = (offline.folder / "whole.npy").read_bytes()
+    for length in range(0, len(whole), 13):
+        (offline.folder / "cut.npy").write_bytes(whole[:length])
+        assert "cut.npy" in offline.refusal("gains set n cut.npy 1", 2)
+
+
+def test_users_text_cannot_steer_the_terminal(ctl):
+    save_chain(ctl.folder / "up")
+    ctl("graph upload g up --note 'note=\x1b[2J\x9bé'")
+    assert "\\x1b[2J\\x9bé" in ctl.text("graph show g")
+    assert "\x1b" not in ctl.refusal("'\x1b[2J'", 2)
