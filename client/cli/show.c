@@ -51,7 +51,7 @@ static void print_label(FILE *stream, const char *key, int width) {
     snprintf(label, sizeof label, "%s", strcmp(key, "unix_time_ms") == 0 ? "time" : key);
     if (ends_with(label, "_ns"))
         label[strlen(label) - strlen("_ns")] = '\0';
-    if (ends_with(label, "_bytes") && strcmp(label, "device_bytes") == 0)
+    if (strcmp(label, "device_bytes") == 0)
         strcpy(label, "memory");
     for (char *at = label; (at = strchr(at, '_'));)
         *at = ' ';

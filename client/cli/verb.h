@@ -17,6 +17,10 @@ typedef struct {
     const char *help;
 } parameter;
 
+/* clang-format off */
+#define THE_NETWORK {"NETWORK", "network", "its name"}
+/* clang-format on */
+
 typedef struct command command;
 
 enum { MOST_PARAMETERS = 24 };

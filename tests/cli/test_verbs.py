@@ -127,10 +127,10 @@ def test_a_fork_and_a_reset_repeat_the_spikes(ctl, busy):
 
 
 def test_call_reaches_any_request(ctl, quiet):
-    change = "changes.0.define"
-    result = ctl(
-        f"call step network=n steps=2 {change}.name=d {change}.neurons={A} {change}.drive.values:f32=2 outputs.spikes=all"
+    change = " ".join(
+        f"changes.0.define.{field}" for field in ("name=d", f"neurons={A}", "drive.values:f32=2")
     )
+    result = ctl(f"call step network=n steps=2 {change} outputs.spikes=all")
     assert result["outputs"]["spikes"]["neurons"] == [0, 1]
 
 

@@ -4,8 +4,6 @@
 #include <inttypes.h>
 
 #define CONTROL .call = "control_clock", .shown = "name step clock"
-#define THE_NETWORK \
-    { "NETWORK", "network", "its name" }
 
 static void start(const command *self) {
     Spiked__V1__StartClock *clock = message_at(self->message, "start");

@@ -2,24 +2,13 @@
 #include "verb.h"
 
 #define CHANGE .call = "change_inputs", .run = send_change
-#define THE_NETWORK \
-    { "NETWORK", "network", "its name" }
-#define NAMED                                                                        \
-    THE_NETWORK, {                                                                   \
-        "NAME", "changes.define.name", "for the input; one of that name is replaced" \
-    }
-#define NAMED_NEURONS                                                \
-    NAMED, {                                                         \
-        "NEURONS", "changes.define.neurons", "those that it acts on" \
-    }
-#define WHEN                                                                              \
-    {"--at STEP", "changes.at_step", "instead of the next step to run"}, {                \
-        "--late", "apply_late", "if that has passed, land on the next instead of failing" \
-    }
-#define WHEN_AND_UNTIL                                                                     \
-    WHEN, {                                                                                \
-        "--expires STEPS", "changes.expires_after", "have no effect after this many steps" \
-    }
+/* clang-format off */
+#define NAMED THE_NETWORK, {"NAME", "changes.define.name", "for the input; one of that name is replaced"}
+#define NAMED_NEURONS NAMED, {"NEURONS", "changes.define.neurons", "those that it acts on"}
+#define WHEN {"--at STEP", "changes.at_step", "instead of the next step to run"}, \
+             {"--late", "apply_late", "if that has passed, land on the next instead of failing"}
+#define WHEN_AND_UNTIL WHEN, {"--expires STEPS", "changes.expires_after", "have no effect after this many"}
+/* clang-format on */
 
 static void send_change(const command *self) {
     const Spiked__V1__ChangesLanded *landed = send_request(self->request);

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #define JOB_SUMMARY "id name owner graph state finished trials device_time_ns"
-#define THE_JOB \
-    { "JOB", "", "its name or id" }
-#define EACH_FILE \
-    { "--each FILE", NULL, "write each trial's seed and counts as CSV, or to stdout for -" }
+/* clang-format off */
+#define THE_JOB {"JOB", "", "its name or id"}
+#define EACH_FILE {"--each FILE", NULL, "write each trial's seed and counts as CSV, or to stdout for -"}
+/* clang-format on */
 
 static void *add_input(void *holder, const char *name, const char *neurons) {
     void *input = message_at(holder, "inputs+");

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#define THE_NETWORK \
-    { "NETWORK", "network", "its name" }
 #define LEARNING .call = "set_learning", .shown = "edge_count frozen rule"
 
 static spiked_array rounded_to_bf16(spiked_array f32) {

@@ -1,8 +1,6 @@
 /* Verbs about snapshots, recordings and exported files. */
 #include "verb.h"
 
-#define THE_NETWORK \
-    { "NETWORK", "network", "its name" }
 #define SNAPSHOT_SUMMARY "label step bytes unix_time_ms"
 
 static void export_network(const command *self) {

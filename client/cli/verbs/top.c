@@ -149,6 +149,6 @@ const verb top_verbs[] = {
     {"top", "Show users, networks and jobs live, until Ctrl-C", .run = top,
      .parameters = {{"--interval SECONDS", NULL, "between pictures; 1"},
                     {"--count N", NULL, "stop after this many"}}},
-    {"usage", "Show what you use, against your quotas", .run = NULL, .call = "usage"},
+    {"usage", "Show what you use, against your quotas", .call = "usage"},
     {0},
 };

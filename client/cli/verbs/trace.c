@@ -60,7 +60,7 @@ static void write_tracks(trace_writer *self, const spiked_span *spans, size_t co
         ends[track] = span->end_ns > span->begin_ns ? span->end_ns : span->begin_ns;
         write_event(self,
                     json_pack("{s:s,s:s,s:i,s:I,s:f,s:f,s:{s:o}}", "ph", "X", "name", span->name, "pid",
-                              process, "tid", (json_int_t)(first_track + track), "ts",
+                              process, "tid", (json_int_t)first_track + (json_int_t)track, "ts",
                               (span->begin_ns - self->origin_ns) / 1e3, "dur",
                               (ends[track] - span->begin_ns) / 1e3, "args", "step", json_count(span->step)),
                     ",\n");
