@@ -2,6 +2,9 @@ import os
 
 import pytest
 
+import spiked
+from tests.science import circuit
+
 os.environ["MPLBACKEND"] = "agg"
 
 
@@ -18,3 +21,18 @@ def write(tmp_path):
 @pytest.fixture(scope="session")
 def data(shared):
     return shared / "data"
+
+
+@pytest.fixture
+def brain(server):
+    return spiked.read_connectome(*circuit.tables()).upload(server, "toy")
+
+
+@pytest.fixture
+def sugar(brain):
+    return brain.select(sub_class="sugar/water")
+
+
+@pytest.fixture
+def mn9(brain):
+    return brain.select(cell_type="CB0701")
