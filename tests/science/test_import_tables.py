@@ -176,6 +176,21 @@ def test_electrical_rows_are_summed_only_on_request(write):
         read_connectome(write("pre,post,weight,type\na,b,3,chemical\na,b,4,elektrisch\n"))
 
 
+def test_kinds_of_rows_that_are_not_understood_are_reported(write):
+    with pytest.warns(DataWarning, match="taken as chemical whatever their type: 'C', 'E'"):
+        read_connectome(write("pre,post,weight,type\na,b,3,C\na,b,4,E\n"))
+
+
+def test_a_column_of_lists_is_refused():
+    with pytest.raises(DataError, match="unusable type.*list"):
+        read_connectome({"pre": [1], "post": [2], "count": [3], "nt_type": [["GABA", "ACH"]]})
+
+
+def test_signs_in_words(write):
+    path = write("pre,post,count,sign\n1,2,3,+\n2,1,4,Inhibitory\n3,1,5,-1\n")
+    assert read_connectome(path).weights.tolist() == [3, -4, -5]
+
+
 def test_unsigned_data_is_reported(write):
     with pytest.warns(DataWarning, match="unsigned"):
         connectome = read_connectome(write("pre,post,weight\n1,2,3\n"))

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,8 @@ _PLAIN_NUMBER = rf"^[-+]?[0-9]+(?:{_ZERO_FRACTION}|(?:[.,][0-9]+)?[eE][-+]?[0-9]
 _NUMBER_LIKE = r"""^(?:'|=")?[-+]?[0-9][0-9.,'\pZ]*(?:[eE][-+]?[0-9]+)?"?$"""
 _EXPONENT = r"^[0-9]+(?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]+$"
 _NOT_A_NAME = r"(?i)^(?:#[a-z/0]+[!?]?|n/?a|nan|null|none|-+|\?)$"
+_SIGN_WORDS = {"+": "1", "-": "-1", "excitatory": "1", "inhibitory": "-1"}
+_NUMERIC = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
 _LARGEST_ID = str(2**64 - 1)
 _LARGEST_COUNT = 2**31 - 1
 _LOST_DIGITS = "which loses its last digits; export the ids again, as text or 64-bit integers"
@@ -83,14 +85,14 @@ def composed(text: pa.Array) -> pa.Array:
 
 def _integer_ids(block: Block, column: int) -> pa.Array:
     cells = block.cells[column]
-    if is_text(cells.type):
-        return _ids_from_text(block, column)
+    if is_text(cells.type) or pa.types.is_decimal(cells.type):
+        return _ids_from_text(replace(block, cells={column: cells.cast(pa.string())}), column)
     if pa.types.is_floating(cells.type):
         values = cells.to_numpy()
         exact_below = 2.0 ** (np.finfo(values.dtype).nmant + 1)
         block.refuse(column, values >= exact_below, f"is an id saved as a float, {_LOST_DIGITS}")
         block.refuse(column, values != np.rint(values), "is not a whole number, so not an id")
-    elif not (pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type)):
+    elif not pa.types.is_integer(cells.type):
         raise DataError(f"{block.place(column, 0)}: values of type {cells.type} are not ids")
     block.refuse(column, pc.less(cells, pa.scalar(0, cells.type)), "is negative, so not an id")
     return cells.cast(pa.uint64())
@@ -144,13 +146,23 @@ def whole_numbers(block: Block, column: int) -> NDArray[np.int32]:
             cells = pc.replace_substring(cells, "\u2212", "-")
             block.refuse(column, pc.invert(pc.match_substring_regex(cells, _PLAIN_NUMBER)), not_whole)
             cells = pc.replace_substring(cells, ",", ".")
-    elif pa.types.is_nested(cells.type) or pa.types.is_temporal(cells.type):
+    elif not any(test(cells.type) for test in _NUMERIC):
         raise DataError(f"{block.place(column, 0)}: values of type {cells.type} are not counts")
     values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     block.refuse(column, values != np.rint(values), not_whole)
     block.refuse(column, np.abs(values) > _LARGEST_COUNT, "does not fit a weight (-32768 to 32767)")
     whole: NDArray[np.int32] = values.astype(np.int32)
     return whole
+
+
+def stated_signs(block: Block, column: int) -> NDArray[np.int32]:
+    cells = block.cells[column]
+    if is_text(cells.type):
+        word = pc.index_in(pc.utf8_lower(cells), pa.array(list(_SIGN_WORDS)))
+        cells = pc.coalesce(pa.array(list(_SIGN_WORDS.values())).take(word), cells)
+    signs = whole_numbers(replace(block, cells={column: cells}), column)
+    block.refuse(column, np.abs(signs) != 1, "is not a sign: 1 or -1")
+    return signs
 
 
 @dataclass

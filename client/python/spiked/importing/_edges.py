@@ -9,15 +9,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spiked.importing import _columns
-from spiked.importing._cells import Identifiers, Vocabulary, whole_numbers
-from spiked.importing._errors import DataError, option
+from spiked.importing._cells import Identifiers, Vocabulary, stated_signs, whole_numbers
+from spiked.importing._errors import DataError, listing, option
 from spiked.importing._formats import open_table
 from spiked.importing._neurons import Roster
 from spiked.importing._options import Options
 from spiked.importing._table import Block, is_text
 
 CHEMICAL = {"chemical", "chem", "chemicalsynapse", "send"}
-ELECTRICAL = {"electrical", "electric", "elec", "electricalsynapse", "gapjunction", "gj", "ej"}
+ELECTRICAL = {"electrical", "electric", "elec", "electricalsynapse", "gapjunction", "gap", "gj", "ej"}
+_KIND_COLUMNS = {"type", "kind", "synapsetype", "syntype", "connectiontype", "edgetype"}
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Rows:
     targets: pa.ChunkedArray
     counts: NDArray[np.int32]
     signed_by: str | None = None  # what gave the counts their signs
+    has_sign_column: bool = False
     transmitters: NDArray[np.uint8] | None = None  # codes in `vocabulary`
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
     transmitter_column: str = ""
@@ -85,10 +87,15 @@ class EdgeTable:
     def _find_kind(self, first: Block) -> int | None:
         """The column that says chemical or electrical, by its values: its name varies."""
         for column, cells in first.cells.items():
-            if column not in self._ends and is_text(cells.type):
-                words = {_columns.key(text) for text in cells.unique()[:256].to_pylist()}
-                if words & (CHEMICAL | ELECTRICAL):
-                    return column
+            name = self._table.header[column]
+            usual = _columns.key(name) in _KIND_COLUMNS
+            if column in self._ends or pa.types.is_nested(cells.type) or not (usual or is_text(cells.type)):
+                continue
+            values = cells.unique()[:256].to_pylist()
+            if {_columns.key(str(value)) for value in values} & (CHEMICAL | ELECTRICAL):
+                return column
+            if usual and len(values) > 1:
+                self._notes.append(f"rows are taken as chemical whatever their {name}: {listing(values, 5)}")
         if self._options.electrical == "only":
             raise DataError(f"{self.label}: no column marks rows as electrical")
         return None
@@ -116,7 +123,7 @@ class EdgeTable:
         rows = Rows(pa.chunked_array(sources), pa.chunked_array(targets), np.concatenate(counts))
         header = self._table.header
         if self._sign is not None:
-            rows.signed_by = f"column {header[self._sign]!r}"
+            rows.signed_by, rows.has_sign_column = f"column {header[self._sign]!r}", True
         elif self._count is not None and (self._signed_by_name() or rows.counts.min() < 0):
             rows.signed_by = f"column {header[self._count]!r}"
         if self._transmitter is not None:
@@ -161,8 +168,7 @@ class EdgeTable:
             counts = whole_numbers(block, self._count)
         if self._sign is None:
             return counts
-        signs = whole_numbers(block, self._sign)
-        block.refuse(self._sign, np.abs(signs) != 1, "is not a sign: 1 or -1")
+        signs = stated_signs(block, self._sign)
         block.refuse(self._sign, (counts < 0) & (signs > 0), "contradicts the row's negative count")
         signed: NDArray[np.int32] = np.abs(counts) * signs
         return signed

@@ -88,7 +88,13 @@ def read_connectome(
         raise DataError("ids name the rows of a matrix; a table of edges has its own")
     if not isinstance(neurons, list | tuple):
         neurons = [] if neurons is None else [neurons]
-    connectome = _assemble(edges, neurons, ids, options)
+    try:
+        connectome = _assemble(edges, neurons, ids, options)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
+        files = [str(table) for table in (edges, *neurons) if is_path(table)]
+        raise DataError(
+            f"a column of {' or '.join(files) or 'a table'} has an unusable type: {error}"
+        ) from error
     for note in connectome.notes:
         warnings.warn(note, DataWarning, stacklevel=2)
     return connectome

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spiked.importing import _columns
-from spiked.importing._cells import Vocabulary, whole_numbers
+from spiked.importing._cells import Vocabulary, stated_signs
 from spiked.importing._edges import Rows
 from spiked.importing._errors import DataError, listing, quoted
 from spiked.importing._neurons import NeuronTable
@@ -138,22 +138,19 @@ def sign_rows(
     notes: list[str],
 ) -> str:
     """Sign `rows.counts` in place, and return the rule. `sources` are indices of `neurons`."""
-    sign_columns = _neuron_cells(_columns.SIGN.named(options.sign), tables, neurons)
-    if options.by_transmitter:
-        sign_columns = []
-    elif rows.signed_by and not (options.sign and sign_columns):
-        if options.sign and _columns.key(options.sign) not in _columns.key(rows.signed_by):
+    sign_columns = []
+    if not options.by_transmitter:
+        # A sign column that the user named outranks negative counts.
+        if rows.signed_by and (rows.has_sign_column or options.sign is None):
+            return f"signed by {rows.signed_by}"
+        sign_columns = _neuron_cells(_columns.SIGN.named(options.sign), tables, neurons)
+        if options.sign is not None and not sign_columns:
             raise DataError(f"no table has the sign column {quoted(options.sign)}")
-        return f"signed by {rows.signed_by}"
-    elif options.sign and not sign_columns:
-        raise DataError(f"no table has the sign column {quoted(options.sign)}")
 
     np.abs(rows.counts, out=rows.counts)
     rule, signs = _Rule(options.signs), np.full(len(neurons), _OPEN, np.int8)
     for cells in sign_columns:
-        stated = whole_numbers(cells.block, cells.column)
-        cells.block.refuse(cells.column, np.abs(stated) != 1, "is not a sign: 1 or -1")
-        _fill(signs, cells.neurons, stated)
+        _fill(signs, cells.neurons, stated_signs(cells.block, cells.column))
     sends = np.bincount(sources, minlength=len(neurons)) > 0
     steps = [f"signed by {cells.name}" for cells in sign_columns]
     if not sign_columns or (signs[sends] == _OPEN).any():
