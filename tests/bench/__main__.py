@@ -63,7 +63,8 @@ def give_up(*_):
 def run(benchmark, rig, table, timeout):
     """Adds the benchmark's figures to the table. Its failure spoils no other."""
     name, start = benchmark.__name__, time.perf_counter()
-    signal.alarm(timeout)
+    # It repeats, because tidying up can hang on the same daemon.
+    signal.setitimer(signal.ITIMER_REAL, timeout, 2)
     try:
         for figure in benchmark(rig):
             table.add(name, figure)
@@ -71,11 +72,11 @@ def run(benchmark, rig, table, timeout):
     except Skipped as reason:
         table.note("skipped", name, str(reason))
     except Exception as error:
-        signal.alarm(0)
+        signal.setitimer(signal.ITIMER_REAL, 0)
         traceback.print_exc()
         print(rig.abandon_daemon(), file=sys.stderr)
         table.note("failed", name, f"{type(error).__name__}: {error}")
-    signal.alarm(0)
+    signal.setitimer(signal.ITIMER_REAL, 0)
     table.record["benchmark_seconds"][name] = round(time.perf_counter() - start, 1)
 
 

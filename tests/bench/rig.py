@@ -65,12 +65,12 @@ class Rig:
         return self.server.backend == "cuda"
 
     def abandon_daemon(self):
-        """Ends the daemon, whatever state it is in, and returns the end of its log."""
+        """Ends the daemon, whatever state it is in, and returns its latest complaints."""
         daemon, self._daemon = self._daemon, None
         if daemon is None:
             return ""
         daemon.kill()
-        log = daemon.log()[-2000:]
+        log = "\n".join(line for line in daemon.log().splitlines() if '"info"' not in line)[-2000:]
         with suppress(AssertionError):
             daemon.close()
         return log
