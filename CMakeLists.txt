@@ -14,7 +14,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Protocol.cmake)
 
 enable_testing()
-foreach(folder kernels daemon client/c client/cli client/examples tests/unit tests/cli/api tests/bench tests/fuzz)
+foreach(folder kernels daemon client/c client/cli client/examples tests/unit tests/cli/api tests/bench tests/fuzz tests/ops)
     file(GLOB listed CONFIGURE_DEPENDS ${folder}/CMakeLists.tx[t])
     if(listed)
         add_subdirectory(${folder})

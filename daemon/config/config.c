@@ -147,3 +147,10 @@ const char *config_needs_restart(const daemon_config *present, const daemon_conf
             return fixed[i].name;
     return NULL;
 }
+
+void config_keep_fixed(daemon_config *next, daemon_config *present) {
+    const size_t fixed_bytes = offsetof(daemon_config, log_level);
+    daemon_config unused = *next;
+    memcpy(next, present, fixed_bytes);
+    memcpy(present, &unused, fixed_bytes);
+}

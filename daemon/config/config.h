@@ -33,7 +33,7 @@ typedef struct {
 } text_list;
 
 typedef struct daemon_config {
-    /* These hold until a restart. */
+    /* These hold until a restart. They must stay first, before log_level. */
     text_list listen; /* never empty */
     bool default_listener;
     uint64_t socket_mode;
@@ -75,6 +75,10 @@ daemon_config *config_reread(const daemon_config *present, config_problem *probl
 
 /* The name of a setting that differs and that only a restart applies, or NULL. */
 const char *config_needs_restart(const daemon_config *present, const daemon_config *next);
+
+/* Exchanges those settings, so that `next` describes the running daemon. `present` is then only fit to free.
+ */
+void config_keep_fixed(daemon_config *next, daemon_config *present);
 
 const quota_limits *config_quota(const daemon_config *config, const char *user);
 void config_free(daemon_config *config);

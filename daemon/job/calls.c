@@ -25,7 +25,7 @@ void handle_list_jobs(struct call *call) {
 
 void handle_cancel_job(struct call *call) {
     job_end(call_job(call), JOB_STATE(CANCELLED), NULL);
-    call_store(call, handle_describe_job);
+    call_store(call, UPDATE_STATE, handle_describe_job);
 }
 
 /* ---- Starting ---- */

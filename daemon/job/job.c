@@ -72,6 +72,9 @@ void job_end(struct job *job, PB(JobState) state, const struct fault *why) {
     job->version++;
     if (why)
         job->failure = *why;
+    const struct persistence *persistence = job->object.server->persistence;
+    if (persistence && job->object.listed && !job->object.hidden)
+        persistence->job_ended(&job->object, &job->graph->object);
     leave_graph(job);
     crews_continue(job);
     calls_wake(&job->readers);

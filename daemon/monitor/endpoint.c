@@ -63,15 +63,14 @@ static int add_handler(nng_http_server *server, const char *path, void (*serve)(
     return failure;
 }
 
-endpoint *endpoint_open(const char *address) {
+endpoint *endpoint_open(const char *address, struct fault *why) {
     nng_url *url = NULL;
     int failure;
     if ((failure = nng_url_parse(&url, address)) || (failure = nng_http_server_hold(&only.server, url)) ||
         (failure = add_handler(only.server, "/metrics", serve_metrics)) ||
         (failure = add_handler(only.server, "/health", serve_health)) ||
         (failure = nng_http_server_start(only.server))) {
-        log_error("cannot serve metrics", log_text("address", address),
-                  log_text("cause", nng_strerror(failure)));
+        fail(why, FAULT(UNAVAILABLE), "cannot serve metrics at %s: %s", address, nng_strerror(failure));
         if (only.server)
             nng_http_server_release(only.server);
     } else {

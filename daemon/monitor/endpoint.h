@@ -2,7 +2,7 @@
 #ifndef SPIKED_DAEMON_MONITOR_ENDPOINT_H
 #define SPIKED_DAEMON_MONITOR_ENDPOINT_H
 
-#include <stdint.h>
+#include "daemon/base/fault.h"
 
 typedef struct endpoint endpoint;
 
@@ -12,8 +12,8 @@ typedef struct {
     uint64_t valid_until; /* by uv_hrtime; with no newer report by then, the loop counts as stuck */
 } endpoint_report;
 
-/* NULL, after logging why, if it cannot listen. It is unhealthy until its first report. */
-endpoint *endpoint_open(const char *address);
+/* It is unhealthy until its first report. */
+endpoint *endpoint_open(const char *address, struct fault *why);
 void endpoint_publish(endpoint *endpoint, endpoint_report report); /* takes the metrics */
 void endpoint_close(endpoint *endpoint);
 

@@ -1,4 +1,4 @@
-/* One datagram a message. It owns nothing between calls. */
+/* One datagram a message. Only the event loop sends them. */
 #include "daemon/monitor/notify.h"
 
 #include "daemon/log/log.h"
@@ -38,6 +38,10 @@ void notify_reloading(void) {
 }
 
 void notify_progress(void) {
+    static uint64_t last_ns;
+    if (uv_hrtime() - last_ns < 1000000000)
+        return;
+    last_ns = uv_hrtime();
     notify_send("EXTEND_TIMEOUT_USEC=60000000");
 }
 

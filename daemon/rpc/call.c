@@ -276,10 +276,10 @@ void call_publish(struct call *call, call_step then) {
         on_published(call);
 }
 
-void call_store(struct call *call, call_step then) {
+void call_store(struct call *call, enum update what, call_step then) {
     call->then = then;
     if (call->server->persistence)
-        call->server->persistence->update(call->object, &call->fault, next_step, call);
+        call->server->persistence->update(call->object, what, &call->fault, next_step, call);
     else
         then(call);
 }

@@ -82,7 +82,7 @@ bool call_create(struct call *call, struct object *object, const char *name);
 void call_publish(struct call *call, call_step then);
 
 /* Stores a change to call->object, then calls `then`, whether or not that has failed. */
-void call_store(struct call *call, call_step then);
+void call_store(struct call *call, enum update what, call_step then);
 
 /* The one place where access is decided. NULL, with call->fault, if the caller may not. */
 struct object *call_authorise(struct call *call, enum kind kind, const PB(Ref) * ref, enum access needed);

@@ -2,6 +2,7 @@
 
 #include "daemon/network/network.h"
 #include "daemon/rpc/handlers.h"
+#include "daemon/storage/calls.h"
 
 #define CALL(name) [SPIKED__V1__REQUEST__CALL_##name]
 
@@ -59,6 +60,19 @@ static const struct route routes[MAX_CALL_NUMBER + 1] = {
     CALL(READ_JOB)         = {handle_read_job,        KIND_JOB,     "job",     ACCESS_READ,    0,     0},
     CALL(CANCEL_JOB)       = {handle_cancel_job,      KIND_JOB,     NULL,      ACCESS_CONTROL, FREES, 0},
     CALL(DELETE_JOB)       = {handle_delete,          KIND_JOB,     NULL,      ACCESS_OWNER,   FREES, 0},
+
+    CALL(SAVE_SNAPSHOT)    = {handle_save_snapshot,   KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  0},
+    CALL(LIST_SNAPSHOTS)   = {handle_list_snapshots,  KIND_NETWORK, NULL,      ACCESS_READ,    0,     0},
+    CALL(RESTORE_SNAPSHOT) = {handle_restore_snapshot, KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  HOLD_IN_ORDER},
+    CALL(DELETE_SNAPSHOT)  = {handle_delete_snapshot, KIND_NETWORK, "network", ACCESS_CONTROL, FREES, 0},
+    CALL(EXPORT_NETWORK)   = {handle_export_network,  KIND_NETWORK, "network", ACCESS_READ,    ONCE,  HOLD_PROMPT},
+    CALL(READ_FILE)        = {handle_read_file,       KIND_FILE,    "file",    ACCESS_OWNER,   0,     0},
+    CALL(WRITE_FILE)       = {handle_write_file,      KIND_FILE,    "file",    ACCESS_OWNER,   ONCE | ROUTE_OPTIONAL, 0},
+    CALL(IMPORT_NETWORK)   = {handle_import_network,  KIND_FILE,    "file",    ACCESS_OWNER,   ONCE,  0}, /* and read, on the graph */
+
+    CALL(ISSUE_TOKEN)      = {handle_issue_token,     KIND_NONE,    NULL,      ACCESS_NONE,    ONCE,  0}, /* these three: tenant_speaks_for */
+    CALL(LIST_TOKENS)      = {handle_list_tokens,     KIND_NONE,    NULL,      ACCESS_NONE,    0,     0},
+    CALL(REVOKE_TOKEN)     = {handle_revoke_token,    KIND_NONE,    NULL,      ACCESS_NONE,    FREES, 0},
 };
 // clang-format on
 

@@ -2,6 +2,8 @@
 #include "daemon/rpc/handlers.h"
 #include "daemon/scheduler/scheduler.h"
 
+#include <string.h>
+
 static PB(Limits) * describe_limits(struct arena *arena) {
     PB(Limits) *limits = PB_NEW(arena, limits);
     limits->request_bytes = MAX_REQUEST_BYTES;
@@ -104,6 +106,13 @@ void handle_usage(struct call *call) {
     call_finish(call);
 }
 
+static void on_shared(struct call *call) {
+    struct fault ignored;
+    if (failed(&call->fault))
+        object_grant(call->object, call->request->share->grant->user, *(enum access *)call->state, &ignored);
+    call_finish(call);
+}
+
 void handle_share(struct call *call) {
     static const enum kind kinds[] = {[SPIKED__V1__SHARE__WHAT_GRAPH] = KIND_GRAPH,
                                       [SPIKED__V1__SHARE__WHAT_NETWORK] = KIND_NETWORK,
@@ -115,13 +124,17 @@ void handle_share(struct call *call) {
     }
     /* The members of `what` are all Refs, in one place. */
     struct object *object = call_authorise(call, kinds[share->what_case], share->graph, ACCESS_OWNER);
+    enum access *before = call->state = arena_record(call->scratch, sizeof *before);
+    for (size_t i = 0; object && i < object->grant_count; i++)
+        if (strcmp(object->grants[i].user, share->grant->user) == 0)
+            *before = object->grants[i].access;
     if (!object ||
         !object_grant(object, share->grant->user, (enum access)share->grant->access, &call->fault)) {
         call_finish(call);
         return;
     }
     call->object = object_retain(object);
-    call_store(call, call_finish);
+    call_store(call, UPDATE_GRANTS, on_shared);
 }
 
 static void on_erased(void *context) {

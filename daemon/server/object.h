@@ -46,6 +46,7 @@ struct object {
     struct timer *idle;
     callback gone; /* if set, called once it has been destroyed */
     void *gone_context;
+    struct dossier *dossier; /* storage's */
 };
 
 struct registry {

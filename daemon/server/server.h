@@ -11,15 +11,19 @@
 
 #define MAX_CALL_NUMBER 127
 
+enum update { UPDATE_GRANTS, UPDATE_STATE };
+
 /* How objects outlive the process. Each function calls `done` on the loop, having filled in `why` if it
  * failed; the reply waits for that. */
 struct persistence {
     /* A new graph, network or job, still hidden. If it fails, the object is dropped. */
     void (*create)(struct object *object, struct fault *why, callback done, void *context);
     /* Its grants have changed, or a job has been cancelled. */
-    void (*update)(struct object *object, struct fault *why, callback done, void *context);
+    void (*update)(struct object *object, enum update what, struct fault *why, callback done, void *context);
     /* It has been deleted, and is no longer listed. */
     void (*erase)(struct object *object, struct fault *why, callback done, void *context);
+    /* A job has ended. Nobody waits, but it is stored before its graph can be erased. */
+    void (*job_ended)(struct object *job, struct object *graph);
 };
 
 struct server {
@@ -31,6 +35,7 @@ struct server {
     struct link tenants;
     token_table tokens;
     const struct persistence *persistence; /* NULL if nothing is stored */
+    struct storage *storage;               /* likewise */
     struct services *services;
     uint64_t instance;
 
@@ -40,6 +45,7 @@ struct server {
     uint64_t errors_by_code[FAULT(INTERNAL) + 1];
 
     bool stopping, device_failed;
+    bool unsaved; /* something could not be saved on stopping */
     struct timer *shutdown;
     bool flushed; /* the services have stopped */
 };

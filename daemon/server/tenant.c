@@ -44,6 +44,10 @@ void tenant_configure(struct tenant *tenant, const struct server *server) {
         sk_account_set_limit(&tenant->shares[i].memory, tenant->limits.device_memory);
 }
 
+bool tenant_speaks_for(const struct tenant *tenant, const char *user) {
+    return tenant->administrator || strcmp(tenant->name, user) == 0;
+}
+
 uint64_t tenant_device_bytes(const struct tenant *tenant, const struct server *server) {
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < server->scheduler->device_count; i++)

@@ -37,6 +37,8 @@ struct tenant {
 
 /* Makes the tenant if there is none of that name. */
 struct tenant *tenant_named(struct server *server, const char *name);
+/* Whether it may manage this user's tokens. */
+bool tenant_speaks_for(const struct tenant *tenant, const char *user);
 void tenant_configure(struct tenant *tenant, const struct server *server);
 uint64_t tenant_device_bytes(const struct tenant *tenant, const struct server *server);
 void tenant_free(struct tenant *tenant);

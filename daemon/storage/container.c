@@ -3,7 +3,6 @@
 
 #include <assert.h>
 #include <sodium.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define MAGIC "spiked\r\n" /* a transfer that rewrites line ends breaks it at once */
@@ -71,11 +70,8 @@ static bool append(void *context, const void *data, size_t bytes) {
     return true;
 }
 
-uint8_t *container_pack(const container *container) {
-    uint8_t *file = malloc(container_bytes(container)), *end = file;
-    if (file)
-        container_emit(container, append, &end);
-    return file;
+void container_pack(const container *container, uint8_t *file) {
+    container_emit(container, append, &file);
 }
 
 static const char *find_damage(const uint8_t *file, size_t bytes, header *head) {

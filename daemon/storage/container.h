@@ -31,8 +31,7 @@ size_t container_bytes(const container *container);
 bool container_emit(const container *container, bool (*sink)(void *context, const void *data, size_t bytes),
                     void *context);
 
-/* container_bytes bytes from malloc, or NULL. */
-uint8_t *container_pack(const container *container);
+void container_pack(const container *container, uint8_t *file); /* container_bytes of them */
 
 /* The sections point into `file`, at multiples of 8 bytes. Unless it is whole, `why` says what is wrong. */
 container_verdict container_parse(const uint8_t *file, size_t bytes, container *container, const char **why);

@@ -20,19 +20,22 @@ static int outcome(bool succeeded) {
     return succeeded ? 0 : errno;
 }
 
-int folder_list(int folder, struct dirent ***entries, int *count) {
-    return outcome((*count = scandirat(folder, ".", entries, NULL, versionsort)) >= 0);
+int folder_list(int folder, int (*wanted)(const struct dirent *), struct dirent ***entries, int *count) {
+    return outcome((*count = scandirat(folder, ".", entries, wanted, versionsort)) >= 0);
+}
+
+static int is_partial(const struct dirent *entry) {
+    const char *suffix = strrchr(entry->d_name, '.');
+    return suffix && strcmp(suffix, PARTIAL) == 0;
 }
 
 static int drop_partial_files(int folder) {
     struct dirent **entries;
-    int count, failure = folder_list(folder, &entries, &count);
+    int count, failure = folder_list(folder, is_partial, &entries, &count);
     if (failure)
         return failure;
     for (int i = 0; i < count; i++) {
-        const char *suffix = strrchr(entries[i]->d_name, '.');
-        if (suffix && strcmp(suffix, PARTIAL) == 0)
-            unlinkat(folder, entries[i]->d_name, 0);
+        unlinkat(folder, entries[i]->d_name, 0);
         free(entries[i]);
     }
     free(entries);
@@ -76,12 +79,21 @@ static int write_and_sync(int folder, const char *name, const container *contain
     return failure;
 }
 
-int folder_write(int folder, const char *name, const container *container) {
+int folder_rename(int folder, const char *name, const char *new_name) {
+    return outcome(renameat(folder, name, folder, new_name) == 0 && fsync(folder) == 0);
+}
+
+int folder_write(int folder, const char *name, const container *container, const char *keep_as) {
     char partial[NAME_MAX + 1];
     snprintf(partial, sizeof partial, "%s" PARTIAL, name);
     int failure = write_and_sync(folder, partial, container);
+    if (!failure && keep_as && faccessat(folder, name, F_OK, 0) == 0) {
+        /* A link, so that the name is never missing. Where there are none, there is only no spare. */
+        unlinkat(folder, keep_as, 0);
+        linkat(folder, name, folder, keep_as, 0);
+    }
     if (!failure)
-        failure = outcome(renameat(folder, partial, folder, name) == 0 && fsync(folder) == 0);
+        failure = folder_rename(folder, partial, name);
     if (failure)
         unlinkat(folder, partial, 0);
     return failure;

@@ -12,8 +12,10 @@
  * EWOULDBLOCK if another daemon has it. */
 int folder_open(const char *path, int *folder);
 
-/* The file is on the disk when this returns 0. Otherwise what was there before is still there. */
-int folder_write(int folder, const char *name, const container *container);
+/* The file is on the disk when this returns 0. Otherwise what was there before is still there.
+ * Unless `keep_as` is NULL, the file that it replaces stays under that name. */
+int folder_write(int folder, const char *name, const container *container, const char *keep_as);
+int folder_rename(int folder, const char *name, const char *new_name);
 int folder_remove(int folder, const char *name); /* 0 if there is no such file */
 
 /* `*file` is from malloc. */
@@ -24,6 +26,6 @@ int folder_read(int folder, const char *name, uint8_t **file, size_t *bytes);
 int folder_set_aside(int folder, const char *name, const char *cause);
 
 /* The names, with the numbers in them ascending, as scandir gives them. */
-int folder_list(int folder, struct dirent ***entries, int *count);
+int folder_list(int folder, int (*wanted)(const struct dirent *), struct dirent ***entries, int *count);
 
 #endif
