@@ -24,6 +24,29 @@ __device__ __forceinline__ uint32_t load_coherent(const uint32_t *from) {
     return value;
 }
 
+// Atomics that send no answer back. In a kernel with a fence, the compiler's own always do.
+__device__ __forceinline__ void post_or(uint32_t *to, uint32_t bits) {
+    asm volatile("red.relaxed.gpu.global.or.b32 [%0], %1;" ::"l"(to), "r"(bits) : "memory");
+}
+
+template <typename Integer> __device__ __forceinline__ void post_add(Integer *to, int64_t amount) {
+    if constexpr (sizeof(Integer) == 4)
+        asm volatile("red.relaxed.gpu.global.add.u32 [%0], %1;" ::"l"(to), "r"((int32_t)amount) : "memory");
+    else
+        asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(to), "l"(amount) : "memory");
+}
+
+// The block reads these bytes once, so that they are in L1 when a step needs them.
+__device__ inline void warm_cache(const void *from, uint32_t bytes, uint32_t &sink) {
+    constexpr uint32_t SECTOR = 32;
+    uint32_t seen = 0;
+#pragma unroll 4
+    for (uint32_t at = threadIdx.x * SECTOR; at < bytes; at += blockDim.x * SECTOR)
+        seen += __ldg(static_cast<const uint8_t *>(from) + at);
+    if (seen == UINT32_MAX) // never, but the compiler must keep the loads
+        sink = seen;
+}
+
 // Tells one thread when a slice should end. The interrupt is in host memory, so it is read only now and then.
 struct Stopwatch {
     uint64_t deadline_ns, next_look_ns;
@@ -34,12 +57,12 @@ struct Stopwatch {
         next_look_ns = now + look_every_ns;
     }
 
-    __device__ bool expired(const uint32_t *interrupt, uint64_t look_every_ns) {
+    template <typename Look> __device__ bool expired(uint64_t look_every_ns, Look is_interrupted) {
         uint64_t now = device_time_ns();
         if (now < next_look_ns)
             return now >= deadline_ns;
         next_look_ns = now + look_every_ns;
-        return now >= deadline_ns || *(const volatile uint32_t *)interrupt;
+        return now >= deadline_ns || is_interrupted();
     }
 };
 
@@ -71,7 +94,8 @@ class Barrier {
             asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(&run.control->barrier), "l"(arrival)
                          : "memory");
         }
-        if (is_timekeeper() && shared.stopwatch.expired(run.interrupt, LOOK_EVERY_NS))
+        auto is_interrupted = [&] { return *(const volatile uint32_t *)run.interrupt; };
+        if (is_timekeeper() && shared.stopwatch.expired(LOOK_EVERY_NS, is_interrupted))
             shared.expired = true;
     }
 
@@ -144,6 +168,15 @@ template <bool On> struct Timeline {
                                                                     (uint16_t)phase};
     }
 };
+
+// Every thread calls it last, with the spikes of its own neurons.
+__device__ __forceinline__ void report_progress(const sk_cuda_run &run, uint32_t steps,
+                                                uint32_t spike_count) {
+    if (auto of_warp = butterfly_sum((unsigned long long)spike_count); of_warp && lane_id() == 0)
+        post_add(&run.control->spike_count, of_warp);
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        run.control->steps_done = steps;
+}
 
 // The neuron's column among the samples; probe_count if it has none.
 __device__ inline uint32_t probe_of(const sk_cuda_run &run, uint32_t neuron) {

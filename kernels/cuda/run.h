@@ -10,7 +10,7 @@ SK_BEGIN_C
 
 #define SK_CUDA_BLOCKS_PER_SM 2 /* at most */
 #define SK_CUDA_MAX_BLOCKS 1024
-#define SK_CUDA_MAX_STEPS (1U << 21) /* so that arrivals at the barrier fit 32 bits */
+#define SK_CUDA_MAX_STEPS (1U << 18) /* so that the barrier's arrivals and a thread's spikes fit 32 bits */
 #define SK_CUDA_MARKS_PER_BLOCK 512
 
 /* Zero between slices. */

@@ -29,6 +29,7 @@ typedef struct {
     const sk_batch_spec *spec;
     sk_buffer memory;
     sk_crowd_args args;
+    char *inbox; /* on the device: the posted rows, the control and the orders */
     uint32_t seat_count, next_seat;
     seat *seats;
 
@@ -46,6 +47,10 @@ static void *carve(char *base, size_t *used, size_t bytes) {
     return base && bytes ? base + offset : NULL;
 }
 
+static size_t orders_bytes(const crowd *own) {
+    return sizeof(sk_crowd_control) + own->seat_count * sizeof(sk_seat_order);
+}
+
 /* While `base` is NULL it only measures. */
 static size_t lay_out(crowd *own, char *base) {
     sk_crowd_args *args = &own->args;
@@ -60,12 +65,12 @@ static size_t lay_out(crowd *own, char *base) {
     args->cells.hold = carve(base, &used, slots * sizeof(uint32_t));
     args->cells.in_flight = carve(base, &used, slots * args->model.flight_words * sizeof(uint32_t));
     args->cells.stride = (uint32_t)slots;
-    args->mail.steps = carve(base, &used, slots * sizeof(uint32_t));
+    args->mail.notices = carve(base, &used, slots * sizeof(sk_lif_notice));
     args->mail.sums = carve(base, &used, sk_lif_sums_bytes(args->wiring.wide, slots));
     args->counts = carve(base, &used, slots * sizeof(uint64_t));
     args->log = carve(base, &used, own->spec->spikes ? seats * SK_SEAT_LOG * sizeof(uint64_t) : 0);
     args->active = carve(base, &used, own->spec->active_counts ? slots * sizeof(uint64_t) : 0);
-    args->outbox_used = carve(base, &used, sizeof(uint32_t));
+    own->inbox = carve(base, &used, MOST_POSTED_BYTES + orders_bytes(own));
     args->groups.count = groups->count;
     if (groups->count) {
         args->groups.offsets = carve(base, &used, (groups->count + 1) * sizeof(uint32_t));
@@ -145,7 +150,14 @@ static size_t count_seats(const void *pointer) {
     return ((const crowd *)pointer)->seat_count;
 }
 
-/* Posts the trial's rows, unless it has too many, or inputs that change with time. */
+static bool is_seatable(const sk_trial *trial) {
+    for (size_t k = 0; k < trial->input_count; k++)
+        if (trial->inputs[k].kind == SK_DRIVE || trial->inputs[k].kind == SK_EVENTS)
+            return false;
+    return true;
+}
+
+/* Posts the trial's rows, unless it has too many. */
 static bool post_rows(crowd *own, const sk_trial *trial) {
     const sk_network *network = own->network;
     sk_plan plan;
@@ -154,9 +166,9 @@ static bool post_rows(crowd *own, const sk_trial *trial) {
         SK_OK)
         return false;
     uint32_t rows = plan.inputs.row_count;
-    bool suits = rows <= SK_SEAT_ROWS && plan.event_count == 0 &&
-                 sk_plan_settle(&plan, network->model, &network->constants, 0) >= own->spec->steps;
+    bool suits = rows <= SK_SEAT_ROWS;
     if (suits) {
+        sk_plan_settle(&plan, network->model, &network->constants, 0);
         char *at = own->posted + own->posted_bytes;
         memcpy(at, plan.inputs.settled, rows * sizeof(sk_lif_row));
         memcpy(at + rows * sizeof(sk_lif_row), plan.inputs.neurons, rows * sizeof(uint32_t));
@@ -177,7 +189,7 @@ static sk_admission admit(void *pointer, sk_trial_run *run) {
         return SK_SEATS_FULL;
     if (!own->has_latest || trial->inputs != own->latest.inputs ||
         trial->input_count != own->latest.input_count)
-        own->latest_suits = post_rows(own, trial);
+        own->latest_suits = is_seatable(trial) && post_rows(own, trial);
     own->latest = *trial;
     own->has_latest = true;
     if (!own->latest_suits)
@@ -187,16 +199,14 @@ static sk_admission admit(void *pointer, sk_trial_run *run) {
     return SK_SEATED;
 }
 
-/* The inbox gets the posted rows, then an order for each occupied seat. Returns how many. */
-static uint32_t write_orders(crowd *own, char *inbox) {
-    memcpy(inbox, own->posted, own->posted_bytes);
-    own->args.orders = (sk_seat_order *)(inbox + MOST_POSTED_BYTES);
+/* Writes an order for each occupied seat, and returns how many. */
+static uint32_t write_orders(crowd *own, sk_seat_order *orders) {
     uint32_t count = 0;
     for (seat *taken = own->seats; taken < own->seats + own->seat_count; taken++) {
         if (!taken->run)
             continue;
-        const sk_lif_row *rows = (const sk_lif_row *)(inbox + taken->posted_at);
-        own->args.orders[count++] = (sk_seat_order){
+        const sk_lif_row *rows = (const sk_lif_row *)(own->inbox + taken->posted_at);
+        orders[count++] = (sk_seat_order){
             .seat = (uint32_t)(taken - own->seats),
             .fresh = taken->fresh,
             .row_count = taken->row_count,
@@ -206,29 +216,51 @@ static uint32_t write_orders(crowd *own, char *inbox) {
         };
         taken->fresh = false;
     }
-    own->posted_bytes = own->next_seat = 0;
+
     return count;
 }
 
-static sk_status collect(const crowd *own, const sk_seat_order *order, sk_trial_run *run, sk_error *error) {
-    const uint64_t *log = own->args.outbox + order->outbox_at, *active = log + order->logged;
+static sk_status collect(const crowd *own, const sk_seat_answer *answer, sk_trial_run *run, sk_error *error) {
+    const uint64_t *log = own->args.outbox + answer->outbox_at, *active = log + answer->logged;
     if (own->spec->spikes) {
         uint32_t *neurons;
-        SK_TRY(sk_trial_grow_spikes(run, own->spec, order->logged, &neurons, error));
-        for (uint32_t k = 0; k < order->logged; k++) {
+        SK_TRY(sk_trial_grow_spikes(run, own->spec, answer->logged, &neurons, error));
+        for (uint32_t k = 0; k < answer->logged; k++) {
             neurons[k] = (uint32_t)log[k] & ((1U << SK_SPIKE_NEURON_BITS) - 1);
             run->result.per_step[log[k] >> SK_SPIKE_NEURON_BITS]++;
         }
     }
-    if (order->state != SK_SEAT_FINISHED)
+    if (answer->state != SK_SEAT_FINISHED)
         return SK_OK;
-    SK_TRY(sk_trial_make_counts(run, own->spec, order->active, active + 2 * order->active, error));
-    for (uint32_t k = 0; k < order->active; k++) {
+    SK_TRY(sk_trial_make_counts(run, own->spec, answer->active, active + 2 * answer->active, error));
+    for (uint32_t k = 0; k < answer->active; k++) {
         run->result.active_neurons[k] = (uint32_t)active[2 * k];
         run->result.active_counts[k] = active[2 * k + 1];
     }
-    run->result.spike_count = order->spike_count;
+    run->result.spike_count = answer->spike_count;
     return SK_OK;
+}
+
+/* Copies the posted rows and the orders to the device through the lane's inbox, and runs them. */
+static sk_status run_orders(crowd *own, sk_cuda_lane *gpu, sk_seat_order **orders, uint32_t *count,
+                            sk_error *error) {
+    sk_crowd_args *args = &own->args;
+    size_t control_at = own->posted_bytes, orders_at = control_at + sizeof(sk_crowd_control),
+           end = control_at + orders_bytes(own);
+    memcpy(gpu->inbox.data, own->posted, own->posted_bytes);
+    memset(gpu->inbox.data + control_at, 0, sizeof(sk_crowd_control));
+    own->posted_bytes = own->next_seat = 0;
+    *orders = (sk_seat_order *)(gpu->inbox.data + orders_at);
+    if ((*count = write_orders(own, *orders)) == 0)
+        return SK_OK;
+    args->control = (sk_crowd_control *)(own->inbox + control_at);
+    args->orders = (const sk_seat_order *)(own->inbox + orders_at);
+    args->answers = memset(gpu->inbox.data + end, 0, *count * sizeof *args->answers);
+    SK_TRY(
+        sk_cuda_check(cudaMemcpyAsync(own->inbox, gpu->inbox.data, end, cudaMemcpyHostToDevice, gpu->stream),
+                      "a batch", error));
+    SK_TRY(sk_cuda_check(sk_crowd_launch(args, *count, gpu->stream), "launching a batch", error));
+    return sk_cuda_check(cudaStreamSynchronize(gpu->stream), "a batch", error);
 }
 
 static sk_status advance(void *pointer, sk_batch *batch, sk_lane *lane, uint64_t budget_ns, sk_error *error) {
@@ -243,21 +275,18 @@ static sk_status advance(void *pointer, sk_batch *batch, sk_lane *lane, uint64_t
     SK_TRY(sk_cuda_select(lane->device, error));
     SK_TRY(sk_pinned_reserve(outbox, args->outbox_words * sizeof(uint64_t), error));
     args->outbox = (uint64_t *)outbox->data;
-    uint32_t orders = write_orders(own, gpu->inbox.data);
-    if (orders == 0)
-        return SK_OK;
-    SK_TRY(sk_cuda_check(cudaMemsetAsync(args->outbox_used, 0, sizeof(uint32_t), gpu->stream), "a batch",
-                         error));
-    SK_TRY(sk_cuda_check(sk_crowd_launch(args, orders, gpu->stream), "launching a batch", error));
-    SK_TRY(sk_cuda_check(cudaStreamSynchronize(gpu->stream), "a batch", error));
-    for (const sk_seat_order *order = args->orders; order < args->orders + orders; order++) {
-        sk_trial_run *run = own->seats[order->seat].run;
-        if (order->state != SK_SEAT_EVICTED)
-            SK_TRY(collect(own, order, run, error));
-        if (order->state == SK_SEAT_RUNNING)
+    sk_seat_order *orders;
+    uint32_t count;
+    SK_TRY(run_orders(own, gpu, &orders, &count, error));
+    for (uint32_t k = 0; k < count; k++) {
+        const sk_seat_answer *answer = &args->answers[k];
+        seat *taken = &own->seats[orders[k].seat];
+        if (answer->state != SK_SEAT_EVICTED)
+            SK_TRY(collect(own, answer, taken->run, error));
+        if (answer->state == SK_SEAT_RUNNING)
             continue;
-        own->seats[order->seat].run = NULL;
-        (order->state == SK_SEAT_FINISHED ? sk_batch_finish : sk_batch_evict)(batch, run);
+        (answer->state == SK_SEAT_FINISHED ? sk_batch_finish : sk_batch_evict)(batch, taken->run);
+        taken->run = NULL;
     }
     return SK_OK;
 }

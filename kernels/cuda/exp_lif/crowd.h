@@ -21,21 +21,32 @@ typedef struct {
 
 typedef enum { SK_SEAT_RUNNING, SK_SEAT_FINISHED, SK_SEAT_EVICTED } sk_seat_state;
 
-/* In pinned memory: one block's order from the host, and its answer. */
+/* What a block is to run. */
 typedef struct {
     uint32_t seat;
-    bool fresh; /* then the next four begin a trial */
+    bool fresh; /* then the rest begins a trial */
     uint32_t row_count;
     uint64_t seed;
     const sk_lif_row *rows;
     const uint32_t *neurons;
+} sk_seat_order;
 
+/* Zero at the start of a slice. Reads of one host address queue up, so one block at a time reads the
+ * interrupt. */
+typedef struct {
+    unsigned long long next_look_ns;
+    uint32_t interrupted;
+    uint32_t outbox_used;
+} sk_crowd_control;
+
+/* A block's answer, in pinned memory. */
+typedef struct {
     sk_seat_state state;
     uint64_t spike_count;
     /* From this word of the outbox: `logged` ascending spikes as step << SK_SPIKE_NEURON_BITS | neuron; then,
      * if it has finished, `active` ascending pairs of neuron and count, and the groups' counts. */
     uint32_t outbox_at, logged, active;
-} sk_seat_order;
+} sk_seat_answer;
 
 /* Arrays are those of seat 0, and the other seats' follow them. */
 typedef struct {
@@ -44,7 +55,9 @@ typedef struct {
     uint64_t steps, budget_ns;
     uint32_t neurons, slots;
     const uint32_t *interrupt;
-    sk_seat_order *orders;
+    sk_crowd_control *control;
+    const sk_seat_order *orders;
+    sk_seat_answer *answers;
 
     sk_seat *seats;
     uint32_t *slot_of; /* by neuron: its slot plus 1, or 0 */
@@ -59,7 +72,7 @@ typedef struct {
 
     uint64_t *outbox;
     uint32_t outbox_words;
-    uint32_t *outbox_used;
+
 } sk_crowd_args;
 
 cudaError_t sk_crowd_prepare(bool wide, uint32_t *seats_per_sm);

@@ -8,17 +8,25 @@
 namespace {
 
 constexpr uint32_t THREADS = 512;
-constexpr uint64_t LOOK_EVERY_NS = 100000;
+constexpr uint64_t LOOK_EVERY_NS = 30000;
 // A window with more than this would keep a block too long.
 constexpr uint32_t MOST_SENDERS = 1024, MOST_PIECES = 2048;
 
 struct Shared {
     sk_seat seat;
-    uint32_t events[SK_SEAT_ROWS];
+
     Senders<MOST_SENDERS> senders;
     uint32_t sender_count, active, outbox_at;
     Stopwatch stopwatch;
 };
+
+__device__ bool is_interrupted(const sk_crowd_args &args) {
+    unsigned long long now = device_time_ns(), due = __ldcg(&args.control->next_look_ns);
+    if (now >= due && atomicCAS(&args.control->next_look_ns, due, now + LOOK_EVERY_NS) == due &&
+        *(const volatile uint32_t *)args.interrupt)
+        atomicOr(&args.control->interrupted, 1);
+    return load_coherent(&args.control->interrupted);
+}
 
 template <typename Sum> struct Trial {
     const sk_crowd_args &args;
@@ -51,13 +59,13 @@ template <typename Sum> struct Trial {
     }
 
     __device__ __forceinline__ void draw(uint64_t step) {
-        draw_events(rows(), args.neuron_of + first_slot(), shared.seat.row_count, shared.seat.seed, step,
-                    window_length(args.model, args.steps - step),
-                    [&](uint32_t row, uint32_t offset) { atomicOr(&shared.events[row], 1U << offset); });
+        draw_events(args.mail, rows(), args.neuron_of + first_slot(), shared.seat.row_count, shared.seat.seed,
+                    step, window_length(args.model, args.steps - step),
+                    [&](uint32_t row) { return first_slot() + row; });
     }
 
     __device__ __forceinline__ void record(uint32_t place, uint64_t step, uint32_t fired) {
-        atomicAdd(&args.counts[place], __popc(fired));
+        post_add(&args.counts[place], __popc(fired));
         if (!args.log)
             return;
         for (uint32_t at = atomicAdd(&shared.seat.logged, __popc(fired)); fired && at < SK_SEAT_LOG;
@@ -68,23 +76,15 @@ template <typename Sum> struct Trial {
     // Returns this thread's spikes.
     __device__ __forceinline__ uint32_t update(uint32_t used, uint64_t step, uint32_t length) {
         uint32_t next_length = window_length(args.model, args.steps - step - length), spikes = 0;
-        for (uint32_t slot = threadIdx.x; slot - lane_id() < used; slot += THREADS) {
-            uint32_t place = first_slot() + slot, events = 0;
-            sk_lif_row row = sk_lif_plain_row(&args.model);
-            if (slot < shared.seat.row_count) {
-                row = rows()[slot];
-                events = shared.events[slot];
-                shared.events[slot] = 0;
-            }
-            uint32_t fired = run_window<Sum>(args.model, args.cells, args.mail, place, slot < used, row,
-                                             length, events, NoExtras());
-            if (slot >= used)
-                continue;
+        for (uint32_t slot = threadIdx.x; slot < used; slot += THREADS) {
+            uint32_t place = first_slot() + slot;
+            PlainNeuron neuron(args.model, slot < shared.seat.row_count ? &rows()[slot] : nullptr);
+            uint32_t fired = run_window<Sum>(args.model, args.cells, args.mail, place, length, neuron);
             if (fired)
                 record(place, step, fired);
             spikes += __popc(fired);
             uint32_t due =
-                take_due(args.model, args.cells, place, row.silenced ? 0 : fired, length, next_length);
+                take_due(args.model, args.cells, place, neuron.silenced ? 0 : fired, length, next_length);
             if (due && atomicAdd(&shared.sender_count, 1) < MOST_SENDERS)
                 shared.senders.push(args.wiring, args.neuron_of[place], due);
         }
@@ -110,7 +110,7 @@ template <typename Sum> struct Trial {
         uint64_t step = shared.seat.step;
         unsigned long long spikes = 0;
         bool fits = true, pauses = shared.seat.logged >= SK_SEAT_LOG / 2;
-        draw(step);
+        draw(step); // posting a window's events again changes nothing
         __syncthreads();
         while (step < args.steps && !pauses) {
             uint32_t used = shared.seat.used_slots, length = window_length(args.model, args.steps - step);
@@ -127,8 +127,8 @@ template <typename Sum> struct Trial {
                 args.wiring, args.mail, [&](uint32_t neuron) { return __ldcg(&slot_of()[neuron]); },
                 [&](uint32_t neuron, uint32_t known) { return place_of(neuron, known); });
             draw(step);
-            bool expired =
-                threadIdx.x == THREADS / 2 && shared.stopwatch.expired(args.interrupt, LOOK_EVERY_NS);
+            bool expired = threadIdx.x == THREADS / 2 &&
+                           shared.stopwatch.expired(LOOK_EVERY_NS, [&] { return is_interrupted(args); });
             pauses = __syncthreads_or(expired) || logged >= SK_SEAT_LOG / 2;
             if (threadIdx.x == 0) {
                 shared.senders.queue.clear();
@@ -169,13 +169,13 @@ template <typename Sum> struct Trial {
     }
 
     // If the outbox is full it returns false, and the trial reports in a later slice.
-    __device__ bool report(sk_seat_order &order, bool finished) {
+    __device__ bool report(sk_seat_answer &answer, bool finished) {
         if (finished && args.active)
             sort_active();
         uint32_t logged = shared.seat.logged,
                  words = logged + (finished ? 2 * shared.active + args.groups.count : 0);
         if (threadIdx.x == 0)
-            shared.outbox_at = atomicAdd(args.outbox_used, words);
+            shared.outbox_at = atomicAdd(&args.control->outbox_used, words);
         __syncthreads();
         if (words && shared.outbox_at + words > args.outbox_words)
             return false;
@@ -187,10 +187,10 @@ template <typename Sum> struct Trial {
         if (finished)
             write_counts(to + logged);
         if (threadIdx.x == 0) {
-            order.outbox_at = shared.outbox_at;
-            order.logged = logged;
-            order.active = shared.active;
-            order.spike_count = shared.seat.spike_count;
+            answer.outbox_at = shared.outbox_at;
+            answer.logged = logged;
+            answer.active = shared.active;
+            answer.spike_count = shared.seat.spike_count;
             shared.seat.logged = 0;
         }
         return true;
@@ -205,8 +205,7 @@ template <typename Sum> struct Trial {
             args.counts[place] = args.cells.hold[place] = 0;
             for (uint32_t word = 0; word < args.model.flight_words; word++)
                 args.cells.in_flight[(size_t)word * args.cells.stride + place] = 0;
-            if (uint32_t steps = load_coherent(&args.mail.steps[place]))
-                Heard<Sum>().take(args.mail, place, steps);
+            Heard<Sum>(args.mail, place, take_notice(args.mail, place).heard);
         }
     }
 };
@@ -214,15 +213,13 @@ template <typename Sum> struct Trial {
 template <typename Sum>
 __global__ void __launch_bounds__(THREADS, 2) crowd(const __grid_constant__ sk_crowd_args args) {
     __shared__ Shared shared;
-    __shared__ sk_seat_order given;
-    sk_seat_order &order = args.orders[blockIdx.x];
-    for (uint32_t row = threadIdx.x; row < SK_SEAT_ROWS; row += THREADS)
-        shared.events[row] = 0;
+    const sk_seat_order &given = args.orders[blockIdx.x];
+    sk_seat_answer &answer = args.answers[blockIdx.x];
     if (threadIdx.x == 0) {
         shared.stopwatch.start(args.budget_ns, LOOK_EVERY_NS);
         shared.senders.queue.clear();
         shared.sender_count = shared.active = 0;
-        given = order;
+
         shared.seat = args.seats[given.seat];
     }
     __syncthreads();
@@ -233,12 +230,12 @@ __global__ void __launch_bounds__(THREADS, 2) crowd(const __grid_constant__ sk_c
 
     sk_seat_state state = trial.run() ? SK_SEAT_RUNNING : SK_SEAT_EVICTED;
     bool finished = shared.seat.step == args.steps;
-    if (state == SK_SEAT_RUNNING && trial.report(order, finished) && finished)
+    if (state == SK_SEAT_RUNNING && trial.report(answer, finished) && finished)
         state = SK_SEAT_FINISHED;
     if (state != SK_SEAT_RUNNING)
         trial.vacate();
     if (threadIdx.x == 0) {
-        order.state = state;
+        answer.state = state;
         args.seats[trial.seat] = shared.seat;
     }
 }

@@ -5,9 +5,10 @@
 
 namespace {
 
+constexpr uint32_t PASSES_PER_DELIVERY = 3;
+
 struct Shared {
-    uint32_t events[SK_LIF_MOST_THREADS]; // by thread: the steps of the window with a Poisson event
-    Senders<SK_LIF_MOST_THREADS> senders;
+    Senders<PASSES_PER_DELIVERY * SK_LIF_MOST_THREADS> senders;
     Barrier::Shared barrier;
 };
 
@@ -16,29 +17,45 @@ struct Window {
     uint32_t first, length;
 };
 
-// Timed events and samples.
-struct Extras {
+__device__ __forceinline__ const sk_lif_row *settled_row(const sk_inputs &inputs, uint32_t row) {
+    return row == NO_ROW ? nullptr : static_cast<const sk_lif_row *>(inputs.settled) + row;
+}
+
+struct GridNeuron : PlainNeuron {
+    __device__ GridNeuron(const sk_lif_args &args, Window, uint32_t, uint32_t row)
+        : PlainNeuron(args.model, settled_row(args.run.inputs, row)) {}
+};
+
+// One that may also have a drive, timed events and a probe.
+struct FullNeuron : GridNeuron {
     const sk_lif_args &args;
-    uint32_t first;
-    uint32_t steps = 0, event = 0, events_end = 0, probe = UINT32_MAX;
+    uint32_t first, probe, steps = 0, event = 0, events_end = 0;
+    double own_bias = 0;
 
-    __device__ __forceinline__ Extras(const sk_lif_args &args, Window window, uint32_t neuron, uint32_t row,
-                                      bool present)
-        : args(args), first(window.first) {
-        const sk_cuda_run &run = args.run;
-        if (args.has_timed_events && row != NO_ROW) {
-            uint64_t begin = run.first_step + first;
-            event = events_end = sk_first_event(&run.inputs, row, begin);
-            for (; events_end < run.inputs.event_start[row + 1] &&
-                   run.inputs.event_steps[events_end] < begin + window.length;
-                 events_end++)
-                steps |= 1U << (run.inputs.event_steps[events_end] - begin);
-        }
-        if (run.samples && present && (probe = probe_of(run, neuron)) < run.probe_count)
+    __device__ __forceinline__ FullNeuron(const sk_lif_args &args, Window window, uint32_t neuron,
+                                          uint32_t row)
+        : GridNeuron(args, window, neuron, row), args(args), first(window.first),
+          probe(probe_of(args.run, neuron)) {
+        const sk_inputs &inputs = args.run.inputs;
+        if (probe < args.run.probe_count)
             steps = low_bits(window.length);
+        if (row == NO_ROW)
+            return;
+        own_bias = settled_row(inputs, row)->bias;
+        uint64_t begin = args.run.first_step + first;
+        event = events_end = sk_first_event(&inputs, row, begin);
+        for (; events_end < inputs.event_start[row + 1] &&
+               inputs.event_steps[events_end] < begin + window.length;
+             events_end++)
+            steps |= 1U << (inputs.event_steps[events_end] - begin);
     }
-
-    __device__ __forceinline__ void operator()(uint32_t step, sk_lif_cell &cell) {
+    __device__ double bias() const {
+        return own_bias;
+    }
+    __device__ uint32_t extra_steps() const {
+        return steps;
+    }
+    __device__ __forceinline__ void extra(uint32_t step, sk_lif_cell &cell) {
         const sk_cuda_run &run = args.run;
         for (; event < events_end && run.inputs.event_steps[event] == run.first_step + first + step; event++)
             sk_lif_kick(&cell, run.inputs.event_amounts[event]);
@@ -47,17 +64,15 @@ struct Extras {
     }
 };
 
-// Draws the Poisson events of the neurons that the block takes at once from `first`.
-__device__ __forceinline__ void draw(const sk_lif_args &args, Shared &shared, uint32_t first, uint32_t end,
-                                     Window window) {
+// Posts the Poisson events of the block's own neurons.
+__device__ __forceinline__ void draw(const sk_lif_args &args, const sk_lif_mail &mail, uint32_t begin,
+                                     uint32_t end, Window window) {
     const sk_inputs &inputs = args.run.inputs;
-    end = min(first + blockDim.x, end);
-    uint32_t first_row = inputs.index[first / 32].rank, end_row = sk_rank_of(inputs.index[end / 32], end);
+    uint32_t first_row = inputs.index[begin / 32].rank, end_row = sk_rank_of(inputs.index[end / 32], end);
     const uint32_t *neurons = inputs.neurons + first_row;
-    draw_events(
-        static_cast<const sk_lif_row *>(inputs.settled) + first_row, neurons, end_row - first_row,
-        args.run.seed, args.run.first_step + window.first, window.length,
-        [&](uint32_t row, uint32_t step) { atomicOr(&shared.events[neurons[row] - first], 1U << step); });
+    draw_events(mail, static_cast<const sk_lif_row *>(inputs.settled) + first_row, neurons,
+                end_row - first_row, args.run.seed, args.run.first_step + window.first, window.length,
+                [&](uint32_t row) { return neurons[row]; });
 }
 
 // Lane k writes the warp's word for step k.
@@ -71,47 +86,40 @@ __device__ __forceinline__ void write_raster(const sk_cuda_run &run, Window wind
     if (lane_id() < window.length)
         run.raster[step * run.raster_words + neuron / 32] = word;
     if (word && run.per_step)
-        atomicAdd(&run.per_step[step], __popc(word));
+        post_add(&run.per_step[step], __popc(word));
 }
 
-// Runs the window for a warp's neurons, and returns the steps in which this thread's fired and was heard.
-template <typename Sum, bool Plain>
-__device__ __forceinline__ uint32_t update(const sk_lif_args &args, Shared &shared, const sk_lif_mail &mail,
-                                           Window window, uint32_t neuron, bool present,
-                                           uint32_t &spike_count) {
+// Runs the window for a warp's neurons, and returns the steps in which this thread's fired and was not
+// silenced.
+template <typename Sum, typename Neuron>
+__device__ __forceinline__ uint32_t update(const sk_lif_args &args, const sk_lif_mail &mail, Window window,
+                                           uint32_t neuron, bool present, uint32_t &spike_count) {
     const sk_cuda_run &run = args.run;
-    uint32_t row = present ? input_row_of(run.inputs, neuron) : NO_ROW, events = 0, fired;
-    sk_lif_row settled = sk_lif_plain_row(&args.model);
-    if (row != NO_ROW) {
-        settled = static_cast<const sk_lif_row *>(run.inputs.settled)[row];
-        events = shared.events[threadIdx.x];
-        shared.events[threadIdx.x] = 0;
+    uint32_t fired = 0, sent = 0;
+    if (present) {
+        Neuron own(args, window, neuron, input_row_of(run.inputs, neuron));
+        fired = run_window<Sum>(args.model, args.cells, mail, neuron, window.length, own);
+        sent = own.silenced ? 0 : fired;
     }
-    if constexpr (Plain)
-        fired = run_window<Sum>(args.model, args.cells, mail, neuron, present, settled, window.length, events,
-                                NoExtras());
-    else
-        fired = run_window<Sum>(args.model, args.cells, mail, neuron, present, settled, window.length, events,
-                                Extras(args, window, neuron, row, present));
     spike_count += __popc(fired);
     if (fired && run.counts)
-        atomicAdd(&run.counts[neuron], __popc(fired));
+        post_add(&run.counts[neuron], __popc(fired));
     if (run.raster)
         write_raster(run, window, neuron, fired);
-    return settled.silenced ? 0 : fired;
+    return sent;
 }
 
 // The first round only posts the spikes that were in flight, and the last only takes in the last step's
-// input. `Plain` leaves out timed events, samples and the timeline.
-template <typename Sum, bool Plain>
+// input.
+template <typename Sum, typename Neuron, bool Stamped>
 __global__ void __launch_bounds__(SK_LIF_MOST_THREADS, SK_CUDA_SMALL_BLOCKS_PER_SM)
     exp_lif(const __grid_constant__ sk_lif_args args) {
     __shared__ Shared shared;
     const sk_cuda_run &run = args.run;
-    Timeline<!Plain> timeline;
+    Timeline<Stamped> timeline;
     timeline.mark(run, SK_PHASE_START, 0);
     Barrier barrier(run, shared.barrier);
-    shared.events[threadIdx.x] = 0;
+
     if (threadIdx.x == 0)
         shared.senders.queue.clear();
     barrier.fetch();
@@ -125,24 +133,24 @@ __global__ void __launch_bounds__(SK_LIF_MOST_THREADS, SK_CUDA_SMALL_BLOCKS_PER_
         bool is_last = round > 0 && window.length == 0;
         Window next = {window.first + window.length,
                        window_length(args.model, steps - window.first - window.length)};
-        for (uint32_t first = begin; first < end; first += blockDim.x) {
-            if (first > begin) {
-                draw(args, shared, first, end, window);
+        const sk_lif_mail &mail = args.mail[round % 2], &next_mail = args.mail[(round + 1) % 2];
+        for (uint32_t first = begin; first < end;) {
+            if (first > begin)
                 __syncthreads();
+#pragma unroll 1
+            for (uint32_t pass = 0; pass < PASSES_PER_DELIVERY && first < end; pass++, first += blockDim.x) {
+                uint32_t neuron = first + threadIdx.x, sent = 0;
+                if (round > 0 && neuron - lane_id() < end)
+                    sent = update<Sum, Neuron>(args, mail, window, neuron, neuron < end, spike_count);
+                if (neuron < end && !is_last)
+                    if (uint32_t due =
+                            take_due(args.model, args.cells, neuron, sent, window.length, next.length))
+                        shared.senders.push(args.wiring, neuron, due);
             }
-            uint32_t neuron = first + threadIdx.x, sent = 0;
-            if (round > 0 && neuron - lane_id() < end)
-                sent = update<Sum, Plain>(args, shared, args.mail[round % 2], window, neuron, neuron < end,
-                                          spike_count);
-            if (is_last)
-                continue;
-            if (neuron < end)
-                if (uint32_t due = take_due(args.model, args.cells, neuron, sent, window.length, next.length))
-                    shared.senders.push(args.wiring, neuron, due);
             __syncthreads();
             timeline.mark(run, SK_PHASE_UPDATE, window.first);
             shared.senders.template deliver<Sum>(
-                args.wiring, args.mail[(round + 1) % 2], [](uint32_t) { return 0U; },
+                args.wiring, next_mail, [](uint32_t) { return 0U; },
                 [](uint32_t target, uint32_t) { return target; });
             __syncthreads();
             timeline.mark(run, SK_PHASE_DELIVER, window.first);
@@ -152,28 +160,29 @@ __global__ void __launch_bounds__(SK_LIF_MOST_THREADS, SK_CUDA_SMALL_BLOCKS_PER_
         if (is_last)
             break;
         barrier.arrive();
-        draw(args, shared, begin, end, next);
+        draw(args, next_mail, begin, end, next);
         if (barrier.wait())
             steps = next.first + next.length;
         timeline.mark(run, SK_PHASE_BARRIER, window.first);
         window = next;
     }
-    if (auto of_warp = butterfly_sum((unsigned long long)spike_count); of_warp && lane_id() == 0)
-        atomicAdd(&run.control->spike_count, of_warp);
-    if (blockIdx.x == 0 && threadIdx.x == 0)
-        run.control->steps_done = steps;
+    report_progress(run, steps, spike_count);
 }
 
-constexpr void (*kernels[2][2])(sk_lif_args) = {{exp_lif<int32_t, false>, exp_lif<int32_t, true>},
-                                                {exp_lif<int64_t, false>, exp_lif<int64_t, true>}};
+using Kernel = void (*)(sk_lif_args);
+
+// Plain, plain with the timeline, and full. Sums of 64 bits are rare enough to need only the last.
+constexpr Kernel narrow_kernels[] = {exp_lif<int32_t, GridNeuron, false>, exp_lif<int32_t, GridNeuron, true>,
+                                     exp_lif<int32_t, FullNeuron, true>};
+constexpr Kernel wide_kernel = exp_lif<int64_t, FullNeuron, true>;
 
 } // namespace
 
 cudaError_t sk_lif_prepare(bool wide, uint32_t *fewest) {
     *fewest = SK_CUDA_BLOCKS_PER_SM;
-    for (auto kernel : kernels[wide]) {
+    for (Kernel kernel : narrow_kernels) {
         int blocks;
-        if (cudaError_t code = blocks_per_sm(kernel, SK_LIF_MOST_THREADS, 0, &blocks))
+        if (cudaError_t code = blocks_per_sm(wide ? wide_kernel : kernel, SK_LIF_MOST_THREADS, 0, &blocks))
             return code;
         *fewest = min(*fewest, (uint32_t)blocks);
     }
@@ -181,6 +190,7 @@ cudaError_t sk_lif_prepare(bool wide, uint32_t *fewest) {
 }
 
 cudaError_t sk_lif_launch(const sk_lif_args *args, uint32_t blocks, uint32_t threads, cudaStream_t stream) {
-    bool plain = !args->has_timed_events && !args->run.samples && !args->run.marks;
-    return launch_resident(kernels[args->wiring.wide][plain], *args, blocks, threads, 0, stream);
+    bool full = args->has_timed_events || args->has_drives || args->run.samples;
+    Kernel kernel = args->wiring.wide ? wide_kernel : narrow_kernels[full ? 2 : args->run.marks != nullptr];
+    return launch_resident(kernel, *args, blocks, threads, 0, stream);
 }

@@ -15,7 +15,7 @@ typedef struct {
     sk_lif_cells cells;
     sk_lif_mail mail[2];    /* for odd and even windows */
     uint32_t block_neurons; /* a multiple of 32 */
-    bool has_timed_events;
+    bool has_timed_events, has_drives;
 } sk_lif_args;
 
 /* Loads the kernels, and says how many of their largest blocks fit on an SM. */

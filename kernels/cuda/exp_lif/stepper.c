@@ -10,14 +10,14 @@
 typedef struct {
     bool wide;
     uint32_t blocks, threads, block_neurons;
-    sk_buffer steps[2],
+    sk_buffer notices[2],
         sums[2]; /* the mail, shared by the graph's networks, since one slice runs at a time */
 } layout;
 
 static void free_layout(void *own) {
     layout *built = own;
     for (int parity = 0; parity < 2; parity++) {
-        sk_buffer_free(&built->steps[parity]);
+        sk_buffer_free(&built->notices[parity]);
         sk_buffer_free(&built->sums[parity]);
     }
     free(built);
@@ -48,8 +48,8 @@ static sk_status build(sk_graph *graph, layout *built, sk_error *error) {
     built->threads =
         (uint32_t)sk_max(sk_round_up(sk_ceil_div(built->block_neurons, passes), 32), FEWEST_THREADS);
     for (int parity = 0; parity < 2; parity++) {
-        SK_TRY(sk_buffer_create(device, graph->account, NULL, neurons * sizeof(uint32_t),
-                                &built->steps[parity], error));
+        SK_TRY(sk_buffer_create(device, graph->account, NULL, neurons * sizeof(sk_lif_notice),
+                                &built->notices[parity], error));
         SK_TRY(sk_buffer_create(device, graph->account, NULL, sk_lif_sums_bytes(built->wide, neurons),
                                 &built->sums[parity], error));
     }
@@ -89,10 +89,12 @@ static sk_status run(sk_lane *lane, void *common) {
         .wiring = sk_lif_wiring_of(network),
         .cells = {state[SK_LIF_U].data, state[SK_LIF_G].data, state[SK_LIF_HOLD].data,
                   state[SK_LIF_IN_FLIGHT].data, network->graph->wiring.neurons},
-        .mail = {{own->steps[0].data, own->sums[0].data}, {own->steps[1].data, own->sums[1].data}},
+        .mail = {{own->notices[0].data, own->sums[0].data}, {own->notices[1].data, own->sums[1].data}},
         .block_neurons = own->block_neurons,
         .has_timed_events = network->plan.event_count > 0,
     };
+    for (uint32_t k = 0; k < network->plan.inputs.source_count; k++)
+        args.has_drives |= network->plan.inputs.sources[k].kind == SK_DRIVE;
     cudaError_t code = sk_lif_launch(&args, own->blocks, own->threads, sk_cuda_lane_of(lane)->stream);
     return sk_cuda_check(code, "launching the exp_lif kernel", &lane->result->error);
 }

@@ -2,7 +2,7 @@
 // matter.
 #pragma once
 
-#include "kernels/cuda/exp_lif/wiring.h"
+#include "kernels/cuda/exp_lif/steps.cuh"
 #include "kernels/cuda/grid.cuh"
 #include "kernels/cuda/row_queue.cuh"
 
@@ -10,7 +10,14 @@ __device__ __forceinline__ uint32_t window_length(const sk_lif &model, uint64_t 
     return (uint32_t)sk_min(steps_left, min(model.delay + 1, SK_LIF_WINDOW));
 }
 
-// A neuron's input for a window, taken out of the mail in one round of loads.
+__device__ __forceinline__ sk_lif_notice take_notice(const sk_lif_mail &mail, uint32_t place) {
+    uint2 notice = __ldcg(reinterpret_cast<const uint2 *>(&mail.notices[place]));
+    if (notice.x | notice.y)
+        mail.notices[place] = {};
+    return {notice.x, notice.y};
+}
+
+// A neuron's sums for a window, taken out of the mail in one round of loads.
 template <typename Sum> struct Heard {
     static constexpr uint32_t PER_VECTOR = sizeof(uint4) / sizeof(Sum), VECTORS = SK_LIF_WINDOW / PER_VECTOR;
     union {
@@ -18,32 +25,18 @@ template <typename Sum> struct Heard {
         Sum sums[SK_LIF_WINDOW];
     };
 
-    __device__ __forceinline__ void take(const sk_lif_mail &mail, uint32_t place, uint32_t steps) {
+    __device__ __forceinline__ Heard(const sk_lif_mail &mail, uint32_t place, uint32_t steps) {
         uint4 *from = static_cast<uint4 *>(mail.sums) + (size_t)place * VECTORS;
-        uint4 loaded[VECTORS];
-        auto is_used = [&](uint32_t k) { return steps >> k * PER_VECTOR & low_bits(PER_VECTOR); };
+        auto is_used = [&](uint32_t k) { return steps & low_bits(PER_VECTOR) << k * PER_VECTOR; };
+#pragma unroll
+        for (uint32_t k = 0; k < VECTORS; k++)
+            vectors[k] = is_used(k) ? __ldcg(&from[k]) : uint4{};
 #pragma unroll
         for (uint32_t k = 0; k < VECTORS; k++)
             if (is_used(k))
-                loaded[k] = __ldcg(&from[k]);
-#pragma unroll
-        for (uint32_t k = 0; k < VECTORS; k++) {
-            if (is_used(k)) {
-                vectors[k] = loaded[k];
                 from[k] = {};
-            }
-        }
-        mail.steps[place] = 0;
     }
 };
-
-__device__ __forceinline__ void add_to_sum(int32_t *sum, int32_t weight) {
-    atomicAdd(sum, weight);
-}
-
-__device__ __forceinline__ void add_to_sum(int64_t *sum, int32_t weight) {
-    atomicAdd(reinterpret_cast<unsigned long long *>(sum), (unsigned long long)(int64_t)weight);
-}
 
 // Neurons whose spikes arrive in the coming window, with the steps they arrive in.
 template <uint32_t Capacity> struct Senders {
@@ -72,76 +65,69 @@ template <uint32_t Capacity> struct Senders {
             uint32_t place = settle(edge.target, edge.hint);
             if (place == NO_ROW)
                 return;
-            atomicOr(&mail.steps[place], due[sender]);
+            post_or(&mail.notices[place].heard, due[sender]);
             for (uint32_t steps = due[sender]; steps; steps &= steps - 1)
-                add_to_sum(static_cast<Sum *>(mail.sums) + (size_t)place * SK_LIF_WINDOW + __ffs(steps) - 1,
-                           edge.weight);
+                post_add(static_cast<Sum *>(mail.sums) + (size_t)place * SK_LIF_WINDOW + __ffs(steps) - 1,
+                         edge.weight);
         });
     }
 };
 
-// Calls hit(row, step) for each Poisson event of these rows in a window. The block's last threads go first.
-template <typename Hit>
-__device__ __forceinline__ void draw_events(const sk_lif_row *rows, const uint32_t *neurons,
-                                            uint32_t row_count, uint64_t seed, uint64_t first_step,
-                                            uint32_t length, Hit hit) {
+// A neuron with at most Poisson input, a refractory period of its own and silence.
+struct PlainNeuron {
+    uint32_t own_hold;
+    bool silenced;
+
+    __device__ PlainNeuron(const sk_lif &model, const sk_lif_row *row)
+        : own_hold(row ? row->hold : model.hold), silenced(row && row->silenced) {}
+    __device__ uint32_t hold() const {
+        return own_hold;
+    }
+    __device__ static double bias() {
+        return 0;
+    }
+    __device__ static uint32_t extra_steps() {
+        return 0;
+    }
+    __device__ static void extra(uint32_t, sk_lif_cell &) {}
+};
+
+// Posts the Poisson events of these rows in a window. The block's last threads go first.
+template <typename PlaceOf>
+__device__ __forceinline__ void draw_events(const sk_lif_mail &mail, const sk_lif_row *rows,
+                                            const uint32_t *neurons, uint32_t row_count, uint64_t seed,
+                                            uint64_t first_step, uint32_t length, PlaceOf place_of) {
     for (uint32_t item = blockDim.x - 1 - threadIdx.x; item < row_count * SK_LIF_WINDOW; item += blockDim.x) {
         uint32_t row = item / SK_LIF_WINDOW, step = item % SK_LIF_WINDOW;
         uint64_t chance = rows[row].chance;
         if (step < length && chance && sk_lif_poisson(seed, first_step + step, neurons[row], chance))
-            hit(row, step);
+            post_or(&mail.notices[place_of(row)].events, 1U << step);
     }
 }
 
-// What else happens to a neuron after some steps of a window.
-struct NoExtras {
-    static constexpr uint32_t steps = 0;
-    __device__ void operator()(uint32_t, sk_lif_cell &) {}
-};
-
 // Runs `length` steps and returns a bit for each in which the neuron fired. With a length of 0 it only adds
-// the input that would come before the first. The whole warp calls it, and lanes that are not `present` do
-// nothing.
-template <typename Sum, typename Extras>
+// the input that would come before the first.
+template <typename Sum, typename Neuron>
 __device__ __forceinline__ uint32_t run_window(const sk_lif &model, const sk_lif_cells &cells,
-                                               const sk_lif_mail &mail, uint32_t place, bool present,
-                                               const sk_lif_row &row, uint32_t length, uint32_t events,
-                                               Extras extras) {
-    uint32_t heard_steps = present ? load_coherent(&mail.steps[place]) : 0;
-    sk_lif_cell cell = {};
-    if (present)
-        cell = {cells.u[place], cells.g[place], cells.hold[place]};
-    uint32_t eventful = heard_steps | events | extras.steps;
-    bool stirs = eventful || cell.hold || row.bias != 0 || !sk_lif_rests(&model) ||
-                 (__double_as_longlong(cell.u) | __double_as_longlong(cell.g));
-    if (!__any_sync(ALL_LANES, stirs))
+                                               const sk_lif_mail &mail, uint32_t place, uint32_t length,
+                                               Neuron &neuron) {
+    sk_lif_cell cell = {cells.u[place], cells.g[place], cells.hold[place]};
+    sk_lif_notice notice = take_notice(mail, place);
+    bool stirred = notice.heard | notice.events | neuron.extra_steps() | cell.hold;
+    if (!stirred && is_at_rest(cell) && neuron.bias() == 0 && sk_lif_rests(&model))
         return 0;
-
-    Heard<Sum> heard;
-    if (heard_steps)
-        heard.take(mail, place, heard_steps);
-    uint32_t fired = 0, eventful_in_warp = warp_or(eventful);
-#pragma unroll 1
-    for (uint32_t step = 0, bit = 1; step < length; step++, bit *= 2) {
-        if (!(eventful_in_warp & bit)) {
-            fired |= sk_lif_step(&model, &cell, row.bias, row.hold) ? bit : 0;
-            continue;
-        }
-        if (heard_steps & bit)
-            sk_lif_receive(&model, &cell, (double)heard.sums[step]);
-        fired |= sk_lif_step(&model, &cell, row.bias, row.hold) ? bit : 0;
-        if (events & bit)
-            sk_lif_kick(&cell, model.per_event);
-        if (extras.steps & bit)
-            extras(step, cell);
-    }
-    if (length == 0 && heard_steps)
+    Heard<Sum> heard(mail, place, notice.heard);
+    uint32_t held = cell.hold, fired = 0;
+    if (length == 0)
         sk_lif_receive(&model, &cell, (double)heard.sums[0]);
-    if (!present || !stirs)
-        return 0;
+    else if (can_coast(model, cell, length, neuron))
+        fired = coast(model, cell, heard.sums, notice, length, neuron.hold());
+    else
+        fired = step_by_step(model, cell, heard.sums, notice.events, length, neuron);
     cells.u[place] = cell.u;
     cells.g[place] = cell.g;
-    cells.hold[place] = cell.hold;
+    if (cell.hold != held)
+        cells.hold[place] = cell.hold;
     return fired;
 }
 
@@ -151,6 +137,8 @@ __device__ __forceinline__ uint32_t take_due(const sk_lif &model, const sk_lif_c
                                              uint32_t sent, uint32_t length, uint32_t next_length) {
     uint32_t *word = cells.in_flight + place;
     uint32_t landing = model.delay + 1 - length, old = *word, due = 0;
+    if (model.flight_words == 1 && !(old | sent))
+        return 0;
     uint64_t added = (uint64_t)sent << landing % 32;
 #pragma unroll 1
     for (uint32_t k = 0; k < model.flight_words; k++, word += cells.stride) {

@@ -25,9 +25,16 @@ typedef struct {
     uint32_t stride;
 } sk_lif_cells;
 
-/* Zero except for the input of the coming window: a bit and an integer sum for each of its steps. */
+/* A bit for each step of a window. */
+typedef struct __attribute__((aligned(8))) {
+    uint32_t heard;  /* synaptic input comes before the step */
+    uint32_t events; /* a Poisson event comes after it */
+} sk_lif_notice;
+
+/* Zero except for the input of the coming window: a notice for each neuron, and an integer sum for each step.
+ */
 typedef struct {
-    uint32_t *steps;
+    sk_lif_notice *notices;
     void *sums;
 } sk_lif_mail;
 

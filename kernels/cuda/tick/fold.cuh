@@ -1,6 +1,7 @@
 // Adds a neuron's inputs in order. A hub's run is the longest chain of dependent instructions in a tick.
 #pragma once
 
+#include "kernels/cuda/warp.cuh"
 #include "kernels/model/tick/tick.h"
 
 // With smaller addends a sum could be subnormal in f32, where receive_in_f64 is wrong. With these, a sum is
@@ -35,15 +36,18 @@ __device__ __forceinline__ double receive_in_f64(double membrane, double addend,
     return membrane;
 }
 
-// Up to four addends past `end` are read and ignored.
+// The whole warp calls it. Up to four addends past `end` are read and ignored.
 __device__ __forceinline__ float fold(const sk_tick &model, float membrane, const double *addends,
                                       uint32_t at, uint32_t end, bool any_tiny) {
-    if (any_tiny) {
+    constexpr uint32_t LONG_RUN = 6; // shorter ones take fewer instructions the plain way
+    if (any_tiny || !__any_sync(ALL_LANES, at + LONG_RUN <= end)) {
 #pragma unroll 1
         for (; at < end; at++)
             membrane = sk_tick_receive(&model, membrane, addends[at]);
         return membrane;
     }
+    if (at >= end)
+        return membrane;
     double sum = membrane, floor = (float)model.floor;
     double next[4] = {addends[at], addends[at + 1], addends[at + 2], addends[at + 3]};
 #pragma unroll 2

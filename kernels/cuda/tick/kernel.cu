@@ -7,11 +7,11 @@
 namespace {
 
 constexpr uint32_t THREADS = SK_TICK_THREADS, CELLS = SK_TICK_TILE_NEURONS / THREADS;
-constexpr uint32_t MOST_ADDENDS = 6144; // more would take from the L1 cache that holds the graph
+constexpr uint32_t MOST_ADDENDS = 4096; // more would take from the L1 cache that holds the graph
 constexpr uint32_t SPARE_ADDENDS = 4;   // for fold's reading ahead
 
 struct Shared {
-    sk_rank_word words[THREADS + 1]; // of the chunk of bits in hand
+    alignas(16) sk_rank_word words[SK_TICK_CHUNK_WORDS + 1]; // of the chunk of bits in hand
     uint32_t warp_totals[32];
     uint32_t kicks[SK_TICK_TILE_NEURONS];
     uint32_t values_at[SK_MAX_INPUTS];
@@ -30,7 +30,7 @@ struct Cell {
 };
 
 // One block's work on one tile.
-struct TileWork {
+template <bool Snug> struct TileWork {
     const sk_tick_args &args;
     Shared &shared;
     sk_tick_tile tile;
@@ -60,8 +60,20 @@ struct TileWork {
         });
     }
 
-    // Every tile draws all the kicks and keeps its own. The last threads do it, as they seldom have bits to
-    // load.
+    __device__ __forceinline__ void warm_up() {
+        constexpr uint32_t WORTHWHILE_STEPS = 32, CACHE_ROOM = 144 << 10;
+        uint32_t first_edge = args.rows.indptr[tile.first_neuron],
+                 edges = args.rows.indptr[tile.first_neuron + tile.neurons] - first_edge;
+        if (args.run.steps < WORTHWHILE_STEPS || edges > (CACHE_ROOM - min(72 * tile.words, CACHE_ROOM)) / 4)
+            return;
+        warm_cache(args.positions + first_edge, edges * sizeof(uint32_t), shared.fired);
+        warm_cache(args.weights + tile.first_word * 32, tile.words * 32 * sizeof(int16_t), shared.fired);
+        if (args.gained)
+            warm_cache(args.gained + tile.first_word, tile.words * sizeof(sk_rank_word), shared.fired);
+    }
+
+    // Every tile draws all the kicks and keeps its own. The last threads do it, as they have least else to
+    // do.
     __device__ __forceinline__ void draw_kicks(uint32_t step) {
         uint32_t kicks = args.model.noise.kicks;
         for (uint32_t first = 4 * (THREADS - 1 - threadIdx.x); first < kicks; first += 4 * THREADS) {
@@ -87,55 +99,66 @@ struct TileWork {
 
     // How many of the chunk's bits come before a position, which is counted from the tile's first.
     __device__ __forceinline__ uint32_t rank_in_chunk(uint32_t position, uint32_t chunk) const {
-        uint32_t within = min(position - min(position, chunk * 32), THREADS * 32);
+        uint32_t within =
+            Snug ? position : min(position - min(position, chunk * 32), SK_TICK_CHUNK_WORDS * 32);
         return sk_rank_of(shared.words[within / 32], within);
     }
 
     // Adds the chunk's inputs from rank `base`, as many as there is room for.
-    __device__ __forceinline__ void add_inputs(uint32_t chunk, uint32_t bits, Scan scan, uint32_t base) {
+    __device__ __forceinline__ void add_inputs(uint32_t chunk, uint2 bits, Scan scan, uint32_t base) {
         double *addends = shared.addends;
-        uint32_t count = min(scan.total - base, args.addend_room);
-        uint32_t word_position = (tile.first_word + chunk + threadIdx.x) * 32;
-        for (uint32_t slot = scan.before - base; bits; bits &= bits - 1, slot++)
+        uint32_t count = min(scan.total - base, args.addend_room), slot = scan.before - base;
+        uint32_t position = (tile.first_word + chunk + 2 * threadIdx.x) * 32;
+        for (uint32_t left = bits.x, later = bits.y; left | later; left &= left - 1, slot++) {
+            if (left == 0) {
+                left = later;
+                later = 0;
+                position += 32;
+            }
             if (slot < count)
-                addends[slot] = __hiloint2double(0, word_position + __ffs(bits) - 1);
+                *reinterpret_cast<uint32_t *>(&addends[slot]) = position + __ffs(left) - 1;
+        }
         __syncthreads();
         bool tiny = false;
-        for (uint32_t slot = threadIdx.x; slot < count; slot += THREADS)
+        for (slot = threadIdx.x; slot < count; slot += THREADS)
             tiny |= is_tiny(addends[slot] = addend_at(__double2loint(addends[slot])));
         uint32_t begin[CELLS] = {}, end[CELLS] = {};
         each_cell([&](const Cell &cell, uint32_t) {
-            begin[&cell - cells] = max(rank_in_chunk(cell.in.begin, chunk), base);
-            end[&cell - cells] = min(rank_in_chunk(cell.in.end, chunk), base + count);
+            begin[&cell - cells] = max(rank_in_chunk(cell.in.begin, chunk), base) - base;
+            end[&cell - cells] = min(max(rank_in_chunk(cell.in.end, chunk), base) - base, count);
         });
         tiny = __syncthreads_or(tiny);
 #pragma unroll
         for (uint32_t k = 0; k < CELLS; k++)
-            if (begin[k] < end[k])
-                cells[k].membrane =
-                    fold(args.model, cells[k].membrane, addends, begin[k] - base, end[k] - base, tiny);
+            if (k * THREADS + threadIdx.x - lane_id() < tile.neurons)
+                cells[k].membrane = fold(args.model, cells[k].membrane, addends, begin[k], end[k], tiny);
     }
 
-    // Takes the spikes of `step`, a word a thread at a time, and clears their bits. Synchronises at least
+    // Takes the spikes of `step`, two words a thread at a time, and clears their bits. Synchronises at least
     // once.
     __device__ __forceinline__ void receive(uint32_t step) {
-        uint32_t *words = args.bits + step % 2 * args.words + tile.first_word;
-        for (uint32_t chunk = 0; chunk < tile.words; chunk += THREADS) {
-            uint32_t word = chunk + threadIdx.x, bits = word < tile.words ? load_coherent(&words[word]) : 0;
+        uint32_t chunk = 0;
+        do {
+            uint32_t word = chunk + 2 * threadIdx.x;
+            uint2 *mine =
+                reinterpret_cast<uint2 *>(args.bits + (step % 2 * args.words + tile.first_word + word));
+            uint2 bits = word < tile.words ? __ldcg(mine) : uint2{};
             if (chunk > 0)
                 __syncthreads();
-            if (bits)
-                words[word] = 0;
-            Scan scan = block_scan(__popc(bits), shared.warp_totals);
-            shared.words[threadIdx.x] = {bits, scan.before};
-            if (threadIdx.x == THREADS - 1)
-                shared.words[THREADS] = {0, scan.total};
+            if (bits.x | bits.y)
+                *mine = {};
+            Scan scan = block_scan(__popc(bits.x) + __popc(bits.y), shared.warp_totals);
+            if (word < tile.words)
+                *reinterpret_cast<uint4 *>(&shared.words[2 * threadIdx.x]) = {bits.x, scan.before, bits.y,
+                                                                              scan.before + __popc(bits.x)};
+            if (!Snug && threadIdx.x == THREADS - 1)
+                shared.words[SK_TICK_CHUNK_WORDS] = {0, scan.total};
             for (uint32_t base = 0; base < scan.total; base += args.addend_room) {
                 if (base > 0)
                     __syncthreads();
                 add_inputs(chunk, bits, scan, base);
             }
-        }
+        } while (!Snug && (chunk += SK_TICK_CHUNK_WORDS) < tile.words);
     }
 
     __device__ __forceinline__ void sample_probes(uint32_t step) {
@@ -158,7 +181,7 @@ struct TileWork {
         return sk_tick_sweep(&args.model, &cell.membrane, &cell.wait, cell.baseline);
     }
 
-    __device__ __forceinline__ void sweep(uint32_t step) {
+    __device__ __forceinline__ void sweep(uint32_t step, uint32_t &spike_count) {
         const sk_cuda_run &run = args.run;
 #pragma unroll
         for (uint32_t k = 0; k < CELLS; k++) {
@@ -166,14 +189,20 @@ struct TileWork {
             if (local - lane_id() >= tile.neurons)
                 break;
             bool fires = local < tile.neurons && update(cells[k], local, step);
+
+            if (fires) {
+                if (cells[k].out_begin < cells[k].out_end)
+                    shared.queue.push(args.rows, cells[k].out_begin, cells[k].out_end);
+                if (run.counts)
+                    post_add(&run.counts[neuron], 1);
+                spike_count++;
+                if (run.per_step)
+                    atomicAdd(&shared.fired, 1);
+            }
+            if (!run.raster)
+                continue;
             uint32_t word = __ballot_sync(ALL_LANES, fires);
-            if (fires && cells[k].out_begin < cells[k].out_end)
-                shared.queue.push(args.rows, cells[k].out_begin, cells[k].out_end);
-            if (fires && run.counts)
-                atomicAdd(&run.counts[neuron], 1);
-            if (lane_id() == 0 && word)
-                atomicAdd(&shared.fired, __popc(word));
-            if (lane_id() == 0 && run.raster)
+            if (lane_id() == 0)
                 run.raster[step * run.raster_words + neuron / 32] = word;
         }
     }
@@ -182,7 +211,7 @@ struct TileWork {
         uint32_t *bits = args.bits + step % 2 * args.words;
         shared.queue.visit(
             args.rows, [&](uint32_t edge) { return __ldg(&args.positions[edge]); },
-            [&](uint32_t, uint32_t position) { atomicOr(&bits[position / 32], 1U << position % 32); });
+            [&](uint32_t, uint32_t position) { post_or(&bits[position / 32], 1U << position % 32); });
     }
 };
 
@@ -193,36 +222,37 @@ __device__ __forceinline__ void look_up_sources(const sk_cuda_run &run, Shared &
 
 // Round r takes in the spikes of step r - 1 and runs step r. A block with one tile keeps it in registers
 // throughout.
-template <bool OneTile, bool Stamped>
+template <bool Snug, bool Stamped>
 __global__ void __launch_bounds__(THREADS, 1) tick(const __grid_constant__ sk_tick_args args) {
-    extern __shared__ double shared_memory[];
+    extern __shared__ uint4 shared_memory[];
     Shared &shared = *reinterpret_cast<Shared *>(shared_memory);
     const sk_cuda_run &run = args.run;
     Timeline<Stamped> timeline;
     timeline.mark(run, SK_PHASE_START, 0);
     Barrier barrier(run, shared.barrier);
-    TileWork work = {args, shared};
+    TileWork<Snug> work = {args, shared};
     for (uint32_t local = threadIdx.x; local < SK_TICK_TILE_NEURONS; local += THREADS)
         shared.kicks[local] = 0;
     if (threadIdx.x == 0) {
         shared.queue.clear();
         shared.fired = 0;
     }
-    if (OneTile)
+    if (Snug) {
         work.load(blockIdx.x);
+        work.warm_up();
+    }
     barrier.fetch();
     look_up_sources(run, shared, 0);
     __syncthreads();
     timeline.mark(run, SK_PHASE_LOAD, 0);
 
-    uint32_t steps = run.steps;
-    unsigned long long spike_count = 0;
+    uint32_t steps = run.steps, spike_count = 0;
     for (uint32_t step = 0;; step++) {
         uint32_t tile = blockIdx.x;
         do {
-            if (!OneTile)
+            if (!Snug)
                 work.load(tile);
-            if (step < steps)
+            if (step < steps && (!Snug || step == 0))
                 work.draw_kicks(step);
             if (step > 0)
                 work.receive(step - 1);
@@ -232,7 +262,7 @@ __global__ void __launch_bounds__(THREADS, 1) tick(const __grid_constant__ sk_ti
                 __syncthreads();
             timeline.mark(run, SK_PHASE_GATHER, step);
             if (step < steps) {
-                work.sweep(step);
+                work.sweep(step, spike_count);
                 __syncthreads();
                 timeline.mark(run, SK_PHASE_UPDATE, step);
                 work.deliver(step);
@@ -241,27 +271,24 @@ __global__ void __launch_bounds__(THREADS, 1) tick(const __grid_constant__ sk_ti
                 if (threadIdx.x == 64)
                     shared.queue.clear();
             }
-            if (!OneTile || step == steps)
+            if (!Snug || step == steps)
                 work.store();
-        } while (!OneTile && (tile += gridDim.x) < args.tile_count);
+        } while (!Snug && (tile += gridDim.x) < args.tile_count);
         if (step == steps)
             break;
         barrier.arrive();
         look_up_sources(run, shared, step + 1);
+        if (Snug)
+            work.draw_kicks(step + 1);
         if (threadIdx.x == 64 && shared.fired) {
-            if (run.per_step)
-                atomicAdd(&run.per_step[step], shared.fired);
-            spike_count += shared.fired;
+            post_add(&run.per_step[step], shared.fired);
             shared.fired = 0;
         }
         if (barrier.wait())
             steps = step + 1;
         timeline.mark(run, SK_PHASE_BARRIER, step);
     }
-    if (spike_count)
-        atomicAdd(&run.control->spike_count, spike_count);
-    if (blockIdx.x == 0 && threadIdx.x == 0)
-        run.control->steps_done = steps;
+    report_progress(run, steps, spike_count);
 }
 
 constexpr void (*kernels[2][2])(sk_tick_args) = {{tick<false, false>, tick<false, true>},
@@ -284,6 +311,6 @@ cudaError_t sk_tick_prepare(uint32_t shared_bytes, uint32_t *addend_room) {
 }
 
 cudaError_t sk_tick_launch(const sk_tick_args *args, uint32_t blocks, cudaStream_t stream) {
-    auto kernel = kernels[args->tile_count == blocks][args->run.marks != nullptr];
+    auto kernel = kernels[args->snug][args->run.marks != nullptr];
     return launch_resident(kernel, *args, blocks, THREADS, shared_bytes_for(args->addend_room), stream);
 }

@@ -11,14 +11,15 @@
 
 SK_BEGIN_C
 
-#define SK_TICK_THREADS 1024
-#define SK_TICK_TILE_NEURONS 2048
+#define SK_TICK_THREADS 640
+#define SK_TICK_TILE_NEURONS (2 * SK_TICK_THREADS)
+#define SK_TICK_CHUNK_WORDS (2 * SK_TICK_THREADS) /* of bits that a block scans at once */
 
 /* Neurons that one block takes together, from a multiple of 32, and the words that hold their incoming bits.
  */
 typedef struct __attribute__((aligned(16))) {
     uint32_t first_neuron, neurons;
-    uint32_t first_word, words;
+    uint32_t first_word, words; /* both even */
 } sk_tick_tile;
 
 /* A neuron's incoming positions, counted from its tile's first. */
@@ -33,6 +34,7 @@ typedef struct {
     sk_cuda_rows rows;
     const sk_tick_tile *tiles;
     uint32_t tile_count;
+    bool snug; /* each block has one tile, of one chunk */
     const sk_tick_span *spans;
     const uint32_t *positions; /* by edge */
     const int16_t *weights;    /* by position */

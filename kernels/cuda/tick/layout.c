@@ -54,7 +54,7 @@ static uint32_t place_tiles(draft *host, uint32_t tile_count) {
             used = host->spans[neuron].end;
         }
         tile->first_word = words;
-        tile->words = used / 32 + 1;
+        tile->words = used / 64 * 2 + 2;
         words += tile->words;
     }
     return words;
@@ -81,6 +81,10 @@ static sk_status build(sk_graph *graph, draft *host, sk_tick_layout *layout, sk_
     layout->tile_count = cut_tiles(wiring, host->next, blocks * tiles_each, host->tiles);
     layout->blocks = (uint32_t)sk_min(blocks, layout->tile_count);
     layout->words = place_tiles(host, layout->tile_count);
+
+    layout->snug = layout->tile_count == layout->blocks;
+    for (uint32_t tile = 0; tile < layout->tile_count; tile++)
+        layout->snug &= host->tiles[tile].words <= SK_TICK_CHUNK_WORDS;
 
     size_t positions = (size_t)layout->words * 32;
     if (!(host->weights = calloc(positions, sizeof *host->weights)))

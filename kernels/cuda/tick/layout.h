@@ -6,6 +6,7 @@
 
 typedef struct {
     uint32_t blocks, tile_count, words, addend_room;
+    bool snug;
     uint32_t *host_positions; /* by edge, for indexing gains */
     sk_buffer tiles, spans, positions, weights;
     sk_buffer bits; /* shared by the graph's networks, since one slice runs at a time */

@@ -39,6 +39,7 @@ static sk_status run(sk_lane *lane, void *common) {
         .rows = sk_cuda_rows_of(network->graph->indptr.data, network->graph->wiring.edges),
         .tiles = layout->tiles.data,
         .tile_count = layout->tile_count,
+        .snug = layout->snug,
         .spans = layout->spans.data,
         .positions = layout->positions.data,
         .weights = layout->weights.data,

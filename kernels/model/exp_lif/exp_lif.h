@@ -60,6 +60,12 @@ SK_INLINE void sk_lif_receive(const sk_lif *model, sk_lif_cell *cell, double wei
         cell->g += weights * model->per_synapse;
 }
 
+/* The exact solution over one step. */
+SK_INLINE void sk_lif_drift(const sk_lif *model, double *u, double *g) {
+    *u = *u * model->leak + *g * model->couple;
+    *g *= model->fade;
+}
+
 /* One step, saying whether the neuron fires. Its Poisson event and then its timed events follow by
  * sk_lif_kick. */
 SK_INLINE bool sk_lif_step(const sk_lif *model, sk_lif_cell *cell, double bias, uint32_t hold_after_spike) {
@@ -67,12 +73,13 @@ SK_INLINE bool sk_lif_step(const sk_lif *model, sk_lif_cell *cell, double bias, 
         cell->hold--;
         return false;
     }
-    double u = cell->u * model->leak + cell->g * model->couple;
+    double u = cell->u, g = cell->g;
+    sk_lif_drift(model, &u, &g);
     if (bias != 0)
         u += bias;
     bool fires = u > model->threshold;
     cell->u = fires ? model->reset : u;
-    cell->g = fires ? 0 : cell->g * model->fade;
+    cell->g = fires ? 0 : g;
     cell->hold = fires ? hold_after_spike : 0;
     return fires;
 }

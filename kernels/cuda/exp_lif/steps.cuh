@@ -1,0 +1,118 @@
+// One neuron's steps through a window: step by step as the model defines them, and a branch-free way that
+// gives the same bits for nearly every neuron in a third of the time. Both return a bit for each step in
+// which it fired.
+//
+// `Neuron` says what is particular to it:
+//   bias(), hold()   as in its sk_lif_row
+//   extra_steps()    the steps after which to call extra(step, cell)
+#pragma once
+
+#include "kernels/cuda/exp_lif/wiring.h"
+#include "kernels/cuda/warp.cuh"
+
+template <typename Sum, typename Neuron>
+__device__ __forceinline__ uint32_t step_by_step(const sk_lif &model, sk_lif_cell &cell,
+                                                 const Sum (&sums)[SK_LIF_WINDOW], uint32_t events,
+                                                 uint32_t length, Neuron &neuron) {
+    volatile Sum indexable[SK_LIF_WINDOW]; // a copy, so that `sums` can stay in registers
+#pragma unroll
+    for (uint32_t step = 0; step < SK_LIF_WINDOW; step++)
+        indexable[step] = sums[step];
+    uint32_t fired = 0;
+#pragma unroll 1
+    for (uint32_t step = 0; step < length; step++) {
+        sk_lif_receive(&model, &cell, (double)indexable[step]);
+        fired |= sk_lif_step(&model, &cell, neuron.bias(), neuron.hold()) << step;
+        if (events >> step & 1)
+            sk_lif_kick(&cell, model.per_event);
+        if (neuron.extra_steps() >> step & 1)
+            neuron.extra(step, cell);
+    }
+    return fired;
+}
+
+__device__ __forceinline__ bool is_at_rest(const sk_lif_cell &cell) {
+    return !(__double_as_longlong(cell.u) | __double_as_longlong(cell.g));
+}
+
+// Coasting adds zeros where the model adds nothing, which is the same unless a value is -0; none becomes so
+// while the decays are above a half. And it lets a refractory neuron drift, which is the same if it is at
+// rest.
+template <typename Neuron>
+__device__ __forceinline__ bool can_coast(const sk_lif &model, const sk_lif_cell &cell, uint32_t length,
+                                          Neuron &neuron) {
+    constexpr long long MINUS_ZERO = INT64_MIN;
+    return model.leak > 0.5 && model.fade > 0.5 && sk_lif_rests(&model) && neuron.bias() == 0 &&
+           !neuron.extra_steps() && __double_as_longlong(cell.u) != MINUS_ZERO &&
+           __double_as_longlong(cell.g) != MINUS_ZERO &&
+           (cell.hold <= 1 || cell.hold > length || is_at_rest(cell)) &&
+           (neuron.hold() >= length || __double_as_longlong(model.reset) == 0);
+}
+
+// Runs the window as if the neuron never fired, and returns the steps in which it was over the threshold.
+template <bool Hears, bool Kicked, typename Sum>
+__device__ __forceinline__ uint32_t drift_through(const sk_lif &model, double &u, double &g,
+                                                  const Sum (&sums)[SK_LIF_WINDOW], uint32_t events,
+                                                  uint32_t length) {
+    constexpr uint32_t GROUP = 4; // steps with no branch between them
+    uint32_t over = 0;
+    auto take = [&](uint32_t step, Sum sum) {
+        if (Hears)
+            g += (double)sum * model.per_synapse;
+        sk_lif_drift(&model, &u, &g);
+        if (u > model.threshold)
+            over |= 1U << step;
+        if (Kicked)
+            u = fma(events >> step & 1 ? 1.0 : 0.0, model.per_event, u);
+    };
+    Sum ragged[GROUP - 1] = {}; // the sums of the steps after the last whole group
+#pragma unroll
+    for (uint32_t first = 0; first < SK_LIF_WINDOW; first += GROUP) {
+#pragma unroll
+        for (uint32_t k = 0; k < GROUP - 1; k++)
+            ragged[k] = first <= length ? sums[first + k] : ragged[k];
+        if (first + GROUP <= length) {
+#pragma unroll
+            for (uint32_t step = first; step < first + GROUP; step++)
+                take(step, sums[step]);
+        }
+    }
+#pragma unroll
+    for (uint32_t k = 0; k < GROUP - 1; k++)
+        if (k < length % GROUP)
+            take(length / GROUP * GROUP + k, ragged[k]);
+    return over;
+}
+
+// After a spike that leaves time to wake, it drifts through the window again, from rest and deaf until then.
+template <typename Sum>
+__device__ __forceinline__ uint32_t coast(const sk_lif &model, sk_lif_cell &cell, Sum (&sums)[SK_LIF_WINDOW],
+                                          sk_lif_notice notice, uint32_t length, uint32_t hold_after_spike) {
+    uint32_t fired = 0, deaf_steps = cell.hold; // the neuron next moves in step deaf_steps - 1
+    while (deaf_steps <= length) {
+        if (deaf_steps) {
+            notice.events &= ~low_bits(deaf_steps - 1);
+            if (notice.heard & low_bits(deaf_steps)) {
+#pragma unroll
+                for (uint32_t step = 0; step < SK_LIF_WINDOW; step++)
+                    sums[step] = step < deaf_steps ? 0 : sums[step];
+            }
+        }
+        uint32_t lanes = __activemask(), over;
+        if (__any_sync(lanes, notice.events))
+            over = drift_through<true, true>(model, cell.u, cell.g, sums, notice.events, length);
+        else if (__any_sync(lanes, notice.heard))
+            over = drift_through<true, false>(model, cell.u, cell.g, sums, 0, length);
+        else
+            over = drift_through<false, false>(model, cell.u, cell.g, sums, 0, length);
+        if (!over) {
+            cell.hold = 0;
+            return fired;
+        }
+        fired |= over & -over;
+        cell = {model.reset, 0};
+        deaf_steps = __ffs(over) + hold_after_spike;
+    }
+    cell.hold = deaf_steps - length;
+    return fired;
+}
