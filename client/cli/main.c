@@ -164,7 +164,7 @@ static void configure(const command *self) {
 }
 
 int main(int argc, char **argv) {
-    session_begin();
+
     for (int i = 1; i < argc; i++) /* before parsing, whose errors are JSON too */
         settings.json |= strcmp(argv[i], "--json") == 0;
     command self = {.arguments = scratch(argc, sizeof *self.arguments)};

@@ -16,7 +16,8 @@ enum { EXIT_INTERRUPTED = 128 + SIGINT, BAR_WIDTH = 24 };
 session_settings settings;
 
 static spiked_client *clients[2];
-static volatile sig_atomic_t interruption_count;
+static volatile sig_atomic_t was_interrupted;
+static on_interruption interruption_choice;
 static void (*waiting_task)(void *), *waiting_context;
 static double work_began, progress_drawn;
 static struct allocation {
@@ -24,15 +25,16 @@ static struct allocation {
     alignas(max_align_t) char data[];
 } * allocations;
 
-static void count_interruption(int signal) {
+static void note_interruption(int signal) {
     (void)signal;
-    interruption_count++;
+    was_interrupted = true;
 }
 
-void session_begin(void) {
-    struct sigaction action = {.sa_handler = count_interruption, .sa_flags = SA_RESTART};
+void catch_interruption(on_interruption choice) {
+    struct sigaction action = {.sa_handler = note_interruption, .sa_flags = SA_RESTART | SA_RESETHAND};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    interruption_choice = choice;
     work_began = seconds_now();
 }
 
@@ -45,8 +47,8 @@ void session_end(void) {
     }
 }
 
-int interruptions(void) {
-    return interruption_count;
+bool interrupted(void) {
+    return was_interrupted;
 }
 
 void while_waiting(void (*task)(void *context), void *context) {
@@ -57,7 +59,7 @@ void while_waiting(void (*task)(void *context), void *context) {
 static bool keep_waiting(void *is_main) {
     if (is_main && waiting_task)
         waiting_task(waiting_context);
-    return interruption_count < (waiting_task ? 2 : 1);
+    return !was_interrupted || interruption_choice == FINISH_CALLS;
 }
 
 static spiked_client *client_number(size_t number) {
@@ -88,9 +90,9 @@ double seconds_now(void) {
 
 bool pause_until(double time) {
     struct timespec until = {.tv_sec = time, .tv_nsec = (time - (time_t)time) * 1e9};
-    if (!interruption_count)
+    if (!was_interrupted)
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
-    return !interruption_count;
+    return !was_interrupted;
 }
 
 static int exit_code(spiked_status status) {
@@ -99,7 +101,7 @@ static int exit_code(spiked_status status) {
     case SPIKED_UNSUPPORTED:
         return 2;
     case SPIKED_GAVE_UP:
-        return interruption_count ? EXIT_INTERRUPTED : 3;
+        return was_interrupted ? EXIT_INTERRUPTED : 3;
     case SPIKED_UNREACHABLE:
     case SPIKED_DISCONNECTED:
     case SPIKED_UNAVAILABLE:
@@ -147,7 +149,7 @@ void check(spiked_status status) {
 }
 
 void exit_if_interrupted(void) {
-    if (interruption_count)
+    if (was_interrupted)
         leave(EXIT_INTERRUPTED);
 }
 

@@ -18,16 +18,17 @@ typedef struct {
 
 extern session_settings settings;
 
-void session_begin(void);
 void session_end(void);
 
 /* The main connection, made on first use, and a second for use while that one waits. */
 spiked_client *server(void);
 spiked_client *side_channel(void);
 
-/* How often Ctrl-C has been pressed. */
-int interruptions(void);
-/* While a call waits, runs `task` instead of giving up at the first Ctrl-C. NULL undoes that. */
+/* From now on the first Ctrl-C is only noted, so that the verb can end tidily. A second still kills. */
+typedef enum { ABANDON_CALLS, FINISH_CALLS } on_interruption;
+void catch_interruption(on_interruption choice);
+bool interrupted(void);
+/* Runs `task` now and then while a call waits. NULL undoes that. */
 void while_waiting(void (*task)(void *context), void *context);
 /* False if Ctrl-C cut it short. */
 bool pause_until(double time);

@@ -27,14 +27,24 @@ static bool ends_with(const char *text, const char *ending) {
     return strlen(text) >= strlen(ending) && strcmp(text + strlen(text) - strlen(ending), ending) == 0;
 }
 
-static void print_integer(FILE *stream, const char *key, json_int_t value) {
+bool counts_bytes(const char *key) {
+    return ends_with(key, "bytes") || ends_with(key, "_memory") || strcmp(key, "disk") == 0;
+}
+
+json_t *json_bytes_for_people(uint64_t bytes) {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
-    if (ends_with(key, "bytes")) {
-        size_t unit = 0;
-        double scaled = value;
-        for (; scaled >= 1024 && unit + 1 < COUNT(units); unit++)
-            scaled /= 1024;
-        fprintf(stream, "%.4g %s", scaled, units[unit]);
+    size_t unit = 0;
+    double scaled = bytes;
+    for (; scaled >= 1024 && unit + 1 < COUNT(units); unit++)
+        scaled /= 1024;
+    return json_sprintf("%.4g %s", scaled, units[unit]);
+}
+
+static void print_integer(FILE *stream, const char *key, json_int_t value) {
+    if (counts_bytes(key)) {
+        json_t *size = json_bytes_for_people(value);
+        fputs(json_string_value(size), stream);
+        json_decref(size);
     } else if (ends_with(key, "_ns")) {
         fprintf(stream, value < 1e9 ? "%.4g ms" : "%.1f s", value * (value < 1e9 ? 1e-6 : 1e-9));
     } else if (strcmp(key, "unix_time_ms") == 0) {
@@ -53,6 +63,8 @@ static void print_label(FILE *stream, const char *key, int width) {
         label[strlen(label) - strlen("_ns")] = '\0';
     if (strcmp(label, "device_bytes") == 0)
         strcpy(label, "memory");
+    if (ends_with(label, "_bytes"))
+        label[strlen(label) - strlen("_bytes")] = '\0';
     for (char *at = label; (at = strchr(at, '_'));)
         *at = ' ';
     print_text(stream, label);

@@ -15,6 +15,10 @@ json_t *json_number(double value); /* null unless finite */
 json_t *json_array_of(spiked_array array);
 json_t *json_message(const void *message);
 
+/* Whether a member or a quota of this name is a size, and such a size as text. */
+bool counts_bytes(const char *key);
+json_t *json_bytes_for_people(uint64_t bytes);
+
 /* Prints `value` and frees it. For people, `keys` (separated by spaces; NULL for all) picks its members, or
  * the columns if it is a list. */
 void show(json_t *value, const char *keys);

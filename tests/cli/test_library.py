@@ -76,7 +76,7 @@ def test_the_whole_api_runs_each_request_once_though_every_third_reply_is_cut(ow
 
 def test_the_api_test_calls_every_function_and_the_library_exports_no_other():
     declared = set(re.findall(r"\b(spiked_\w+)\(", (ROOT / "client/c/include/spiked.h").read_text()))
-    tests = "".join(path.read_text() for path in (ROOT / "tests/cli/api").glob("*.c"))
+    tests = "".join(path.read_text() for path in (ROOT / "tests/cli/api").glob("*.[ch]"))
     assert declared - set(re.findall(r"\b(spiked_\w+)\(", tests)) == set()
     try:
         symbols = subprocess.check_output(

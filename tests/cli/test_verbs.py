@@ -286,7 +286,7 @@ def test_tokens_and_sharing_over_tcp(start_daemon, tmp_path):
     owner("share network n ada control")
     assert ada(f"step {theirs} 1")["step"] == 1
     assert [user["user"] for user in ada("top --count 1 --interval 0.01")["users"]] == ["ada"]
-    assert ada("usage")["users"][0]["quotas"]
+    assert {row["resource"]: row["used"] for row in ada("usage")}["networks"] == 0
     assert token["secret"] not in owner.text("token list")
     owner(f"token revoke {token['id']}")
     ada.refusal("info", 7)

@@ -77,9 +77,17 @@ spiked_array spiked_u64(const uint64_t *data, size_t count);
 spiked_array spiked_f32(const float *data, size_t count);
 spiked_array spiked_f64(const double *data, size_t count);
 
+typedef enum {
+    SPIKED_NO_NEURONS,
+    SPIKED_BY_INDEX,
+    SPIKED_BY_ID,
+    SPIKED_BY_GROUP,
+    SPIKED_ALL_NEURONS
+} spiked_selector;
+
 /* A list of neurons, made by one of the four functions below. Order and repeats are kept. */
 typedef struct {
-    enum { SPIKED_NO_NEURONS, SPIKED_BY_INDEX, SPIKED_BY_ID, SPIKED_BY_GROUP, SPIKED_ALL_NEURONS } by;
+    spiked_selector by;
     const void *data;
     size_t count;
 } spiked_neurons;

@@ -6,7 +6,12 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { SMALLEST_BLOCK = 64 << 10, HUGE_PAGE = 2 << 20, ALIGNMENT = alignof(max_align_t) };
+enum {
+    SMALLEST_BLOCK = 64 << 10,
+    HUGE_PAGE = 2 << 20,
+    LARGEST_KEPT = 512 << 20,
+    ALIGNMENT = alignof(max_align_t)
+};
 
 struct arena_block {
     struct arena_block *older;
@@ -72,6 +77,10 @@ void arena_reset(arena *self) {
         struct arena_block *older = self->blocks->older;
         self->blocks->older = older->older;
         free(older);
+    }
+    if (self->blocks && self->blocks->capacity > LARGEST_KEPT) {
+        free(self->blocks);
+        self->blocks = NULL;
     }
 }
 

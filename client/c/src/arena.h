@@ -22,7 +22,7 @@ typedef struct {
 
 /* Aligned for any type, and not zeroed. NULL if there is no memory. */
 void *arena_take(arena *self, size_t bytes);
-/* Ends everything taken, and keeps the largest block for next time. */
+/* Ends everything taken, and keeps the largest block for next time, unless it is huge. */
 void arena_reset(arena *self);
 void arena_free(arena *self);
 

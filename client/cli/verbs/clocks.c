@@ -52,10 +52,11 @@ static void read_frames(const command *self) {
     cursor.period =
         given_whole(self, "--from", network.clock.periods - (cursor.latest && network.clock.periods));
     uint64_t left = given_whole(self, "--count", UINT64_MAX);
+    catch_interruption(ABANDON_CALLS);
     spiked_frames frames = {.clock = network.clock};
-    while (left && frames.clock.state != SPIKED_CLOCK_OFF && !interruptions()) {
+    while (left && frames.clock.state != SPIKED_CLOCK_OFF && !interrupted()) {
         spiked_status status = spiked_read_frames(server(), &cursor, 500, &frames);
-        if (interruptions())
+        if (interrupted())
             break;
         check(status);
         for (size_t i = 0; i < frames.count && left; i++, left--)

@@ -20,7 +20,7 @@ static const char *part_path(const command *self, spiked_graph_part part) {
 static bool upload_progress(void *context, uint64_t sent, uint64_t total) {
     (void)context;
     progress("MiB", sent >> 20, total >> 20);
-    return !interruptions();
+    return !interrupted();
 }
 
 static void upload(const command *self) {
@@ -48,6 +48,7 @@ static void upload(const command *self) {
         char *key = text_of("%s", text), *value = split(key, '=');
         notes[graph.metadata_count++] = (spiked_metadata){key, value};
     }
+    catch_interruption(FINISH_CALLS);
     spiked_graph_info info;
     check(spiked_upload_graph(server(), &graph, &info));
     show(json_message(ask("describe_graph", text_of("%" PRIu64, info.ref.id))), GRAPH_SUMMARY);

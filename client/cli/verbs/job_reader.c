@@ -113,7 +113,7 @@ static json_t *report(reading *self, double seconds) {
 
 static void cancel_if_interrupted(void *context) {
     reading *self = context;
-    if (interruptions() && !self->cancel_sent) {
+    if (interrupted() && !self->cancel_sent) {
         self->cancel_sent = true;
         check(spiked_cancel_job(side_channel(), self->job.ref, NULL));
     }

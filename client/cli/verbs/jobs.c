@@ -94,11 +94,13 @@ static void trials(const command *self) {
         send_and_show(self);
         return;
     }
+    catch_interruption(FINISH_CALLS);
     const Spiked__V1__JobInfo *started = send_request(self->request);
     read_job(self, (spiked_ref){.id = started->id}, &labels);
 }
 
 static void results(const command *self) {
+    catch_interruption(ABANDON_CALLS);
     read_job(self, parse_ref(given(self, "JOB")), &(job_labels){0});
 }
 

@@ -20,6 +20,16 @@ static void list(const command *self) {
     json_decref(reply);
 }
 
+static void describe(const command *self) {
+    const Spiked__V1__NetworkInfo *network = send_request(self->request);
+    json_t *shown = json_message(network);
+    if (!settings.json && network->clock && !network->clock->state)
+        json_object_del(shown, "clock");
+    if (!settings.json && network->learning && !network->learning->edge_count)
+        json_object_del(shown, "learning");
+    show(shown, NULL);
+}
+
 static void get_state(const command *self) {
     const Spiked__V1__State *state = send_request(self->request);
     const char *folder = given(self, "--to");
@@ -72,7 +82,7 @@ const verb network_verbs[] = {
      .example = "fly flywire --model exp_lif --set delay_ms=1.0 --seed 7"},
     {"network list", "List networks", .call = "list_networks", .run = list},
     {"network show", "Describe a network, with its inputs, readouts and clock", .call = "describe_network",
-     .parameters = {{"NETWORK", "", "its name, OWNER/NAME or id"}}},
+     .run = describe, .parameters = {{"NETWORK", "", "its name, OWNER/NAME or id"}}},
     {"network reset", "Go back to the first step, keeping the inputs", .call = "reset_network",
      .shown = "name seed step",
      .parameters = {THE_NETWORK,

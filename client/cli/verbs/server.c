@@ -3,6 +3,27 @@
 
 #include <string.h>
 
+static json_t *amount(const char *resource, uint64_t value) {
+    return settings.json            ? json_count(value)
+           : counts_bytes(resource) ? json_bytes_for_people(value)
+                                    : json_id(value);
+}
+
+static void usage(const command *self) {
+    const Spiked__V1__Usage *reply = send_request(self->request);
+    json_t *rows = json_array();
+    for (size_t i = 0; i < reply->n_users; i++) {
+        for (size_t j = 0; j < reply->users[i]->n_quotas; j++) {
+            const Spiked__V1__Quota *quota = reply->users[i]->quotas[j];
+            json_array_append_new(
+                rows, json_pack("{s:s,s:s,s:o,s:o}", "user", reply->users[i]->user, "resource",
+                                quota->resource, "used", amount(quota->resource, quota->used), "limit",
+                                quota->limit ? amount(quota->resource, quota->limit) : json_null()));
+        }
+    }
+    show(rows, "user resource used limit");
+}
+
 static void share(const command *self) {
     const char *kind = given(self, "KIND");
     if (strcmp(kind, "graph") != 0 && strcmp(kind, "network") != 0 && strcmp(kind, "job") != 0)
@@ -23,6 +44,7 @@ static void call(const command *self) {
 
 const verb server_verbs[] = {
     {"info", "Describe the server, its back end and its limits", .call = "server_info"},
+    {"usage", "Show what you use, against your quotas", .call = "usage", .run = usage},
     {"share", "Let another user read or control something, or take that back", .call = "share", .run = share,
      .parameters = {{"KIND", NULL, "graph, network or job"},
                     {"NAME", NULL, "its name or id"},

@@ -77,7 +77,7 @@ static void plan_outputs(const command *self, stepping *run) {
 static void follow(void *context) {
     stepping *run = context;
     spiked_network_info now;
-    if (interruptions() && !run->cancel_sent) {
+    if (interrupted() && !run->cancel_sent) {
         run->cancel_sent = true;
         check(spiked_cancel_step(side_channel(), run->network.ref, NULL));
     } else if (spiked_describe_network(side_channel(), run->network.ref, &now) == SPIKED_OK) {
@@ -170,10 +170,10 @@ static void step(const command *self) {
     run.steps = parse_length(given(self, "LENGTH"), run.network.dt_ms);
     plan_changes(self, &run.request);
     plan_outputs(self, &run);
-    exit_if_interrupted();
 
     double began = seconds_now();
     spiked_step_result result;
+    catch_interruption(FINISH_CALLS);
     while_waiting(follow, &run);
     do {
         run.request.steps = run.steps - run.done;
@@ -182,7 +182,7 @@ static void step(const command *self) {
         progress("steps", run.done, run.steps);
         run.request.change_count = 0;
         run.request.expected_step = result.step;
-    } while (result.end == SPIKED_STEP_REPLY_FULL && run.done < run.steps && !interruptions());
+    } while (result.end == SPIKED_STEP_REPLY_FULL && run.done < run.steps && !interrupted());
     while_waiting(NULL, NULL);
 
     double seconds = seconds_now() - began;

@@ -123,16 +123,12 @@ static void present(const sample *now, const sample *before) {
     show(view, NULL);
 }
 
-static void stay_on_the_line(void *context) {
-    (void)context;
-}
-
 static void top(const command *self) {
     double interval = given_real(self, "--interval", 1), first = fmin(interval, 0.25);
     if (interval < 0.01 || interval > 3600)
         fail_usage("--interval is from 0.01 to 3600 seconds");
     uint64_t count = given_whole(self, "--count", UINT64_MAX);
-    while_waiting(stay_on_the_line, NULL); /* Ctrl-C ends it between samples, and is no failure */
+    catch_interruption(FINISH_CALLS);
     sample before = take_sample();
     for (uint64_t shown = 0; shown < count && pause_until(before.time + (shown ? interval : first));
          shown++) {
@@ -149,6 +145,6 @@ const verb top_verbs[] = {
     {"top", "Show users, networks and jobs live, until Ctrl-C", .run = top,
      .parameters = {{"--interval SECONDS", NULL, "between pictures; 1"},
                     {"--count N", NULL, "stop after this many"}}},
-    {"usage", "Show what you use, against your quotas", .call = "usage"},
+
     {0},
 };

@@ -29,7 +29,7 @@ typedef struct {
 
 /* Ctrl-C is how it is meant to end. */
 static bool succeeded(spiked_status status) {
-    if (!interruptions())
+    if (!interrupted())
         check(status);
     return !status;
 }
@@ -42,7 +42,7 @@ static void subscribe(watcher *self) {
 static void collect(watcher *self, double until) {
     memset(self->counts, 0, self->neurons * sizeof *self->counts);
     self->steps = self->missed_steps = self->spikes = self->missed_spikes = 0;
-    for (double left; (left = until - seconds_now()) > 0 && !interruptions();) {
+    for (double left; (left = until - seconds_now()) > 0 && !interrupted();) {
         spiked_stream_data data;
         if (!succeeded(spiked_read_stream(server(), &self->stream, ceil(left * 1e3), &data)))
             return;
@@ -179,8 +179,9 @@ static void watch(const command *self) {
     double interval = given_real(self, "--interval", 0.2);
     if (interval < 0.01 || interval > 3600)
         fail_usage("--interval is from 0.01 to 3600 seconds");
+    catch_interruption(ABANDON_CALLS);
     subscribe(view);
-    for (uint64_t left = given_whole(self, "--count", UINT64_MAX); left && !interruptions(); left--) {
+    for (uint64_t left = given_whole(self, "--count", UINT64_MAX); left && !interrupted(); left--) {
         double began = seconds_now();
         collect(view, began + interval);
         if (view->steps)

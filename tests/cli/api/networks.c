@@ -58,7 +58,10 @@ TEST(a_silenced_neuron_fires_but_reaches_no_one) {
         {.name = "sugar", .kind = SPIKED_POISSON, .neurons = INDICES(A), .value = 200},
         {.name = "mute", .kind = SPIKED_SILENCE, .neurons = INDICES(B)},
         {.name = "steady", .kind = SPIKED_DRIVE, .neurons = INDICES(D), .value = 1000},
-        {.name = "slow", .kind = SPIKED_REFRACTORY, .neurons = INDICES(D), .value = 20}};
+        {.name = "slow",
+         .kind = SPIKED_REFRACTORY,
+         .neurons = INDICES(D),
+         .values = spiked_f64(&(double){20}, 1)}};
     spiked_network wanted = {
         .name = "n", .graph = chain, .model.name = "exp_lif", .inputs = inputs, .input_count = COUNT(inputs)};
     ok(spiked_create_network(client, &wanted, NULL));

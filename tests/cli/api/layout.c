@@ -1,0 +1,65 @@
+/* Compiled programs depend on these sizes. A new field takes the place of some of its struct's `reserved`. */
+#include <spiked.h>
+
+#define RELEASED(type, bytes) \
+    _Static_assert(sizeof(void *) != 8 || sizeof(type) == (bytes), #type " changed size")
+
+RELEASED(spiked_array, 24);
+RELEASED(spiked_neurons, 24);
+RELEASED(spiked_ref, 32);
+RELEASED(spiked_parameter, 16);
+RELEASED(spiked_model, 24);
+RELEASED(spiked_grant, 16);
+RELEASED(spiked_options, 120);
+RELEASED(spiked_device, 56);
+RELEASED(spiked_server_info, 160);
+RELEASED(spiked_quota, 24);
+RELEASED(spiked_usage, 80);
+RELEASED(spiked_token, 72);
+RELEASED(spiked_span, 48);
+RELEASED(spiked_metadata, 16);
+RELEASED(spiked_named_group, 32);
+RELEASED(spiked_annotation, 40);
+RELEASED(spiked_graph, 232);
+RELEASED(spiked_graph_info, 224);
+RELEASED(spiked_edge_edit, 112);
+RELEASED(spiked_image, 40);
+RELEASED(spiked_input, 272);
+RELEASED(spiked_change, 120);
+RELEASED(spiked_landing, 64);
+RELEASED(spiked_gains, 48);
+RELEASED(spiked_network, 232);
+RELEASED(spiked_input_info, 48);
+RELEASED(spiked_learning_info, 88);
+RELEASED(spiked_readout_info, 80);
+RELEASED(spiked_clock_info, 72);
+RELEASED(spiked_network_info, 552);
+RELEASED(spiked_reset, 56);
+RELEASED(spiked_state_array, 32);
+RELEASED(spiked_state, 64);
+RELEASED(spiked_learning, 168);
+RELEASED(spiked_readout, 128);
+RELEASED(spiked_count_query, 64);
+RELEASED(spiked_query, 216);
+RELEASED(spiked_spikes, 56);
+RELEASED(spiked_counts, 80);
+RELEASED(spiked_traces, 64);
+RELEASED(spiked_vector, 16);
+RELEASED(spiked_outputs, 296);
+RELEASED(spiked_step_request, 320);
+RELEASED(spiked_step_result, 408);
+RELEASED(spiked_clock, 304);
+RELEASED(spiked_frame, 376);
+RELEASED(spiked_frame_cursor, 80);
+RELEASED(spiked_frames, 136);
+RELEASED(spiked_subscription, 72);
+RELEASED(spiked_stream, 64);
+RELEASED(spiked_stream_data, 112);
+RELEASED(spiked_condition, 32);
+RELEASED(spiked_job, 392);
+RELEASED(spiked_job_info, 232);
+RELEASED(spiked_trial, 256);
+RELEASED(spiked_job_results, 288);
+RELEASED(spiked_job_cursor, 80);
+RELEASED(spiked_snapshot, 64);
+RELEASED(spiked_imported, 80);
