@@ -157,9 +157,11 @@ static void finish_slice(struct runner *runner, const sk_result *result) {
         request_slice(network);
     if (has_spikes)
         streams_publish(network, result);
-    if (!run->broken && !collector_add(&run->collector, result, &run->failure))
+    bool last = network->simulation->step == run->target;
+    if (!run->broken && (!collector_add(&run->collector, result, &run->failure) ||
+                         (last && !collector_add_report(&run->collector, result, &run->failure))))
         break_run(network);
-    if (network->simulation->step == run->target) {
+    if (last) {
         if (run->target == run->wanted && !run->broken && run->target > run->collector.first_step)
             run->end = STEP_END(COMPLETE); /* too late to cut short */
         end_run(network);

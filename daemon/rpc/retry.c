@@ -151,12 +151,7 @@ void retry_end(struct call *call, size_t reply_bytes) {
     struct client *client = retry->client;
     call->retry = NULL;
     link_remove(&retry->link);
-    if (failed(&call->fault)) {
-        free(retry);
-        if (!client->answered_count && list_empty(&client->running))
-            client_free(cache, client);
-        return;
-    }
+
     retry->running = NULL;
     retry->reply = call->reply;
     retry->bytes = reply_bytes + arena_bytes(arena_retain(call->reply->arena));

@@ -7,7 +7,7 @@
 /* True if the request has been seen before, and has now been answered or attached to the original. */
 bool retry_intercept(struct call *call);
 
-/* Notes that the call is running, then its reply. A call that failed changed nothing, and is forgotten. */
+/* Notes that the call is running, then its reply. */
 void retry_begin(struct call *call);
 void retry_end(struct call *call, size_t reply_bytes);
 

@@ -156,7 +156,7 @@ static bool add_readouts(struct arena *arena, const struct slot_list *list, cons
     return true;
 }
 
-static bool add_report(struct collector *collector, const sk_result *result, struct fault *why) {
+bool collector_add_report(struct collector *collector, const sk_result *result, struct fault *why) {
     const struct query *query = collector->query;
     PB(Outputs) *outputs = collector->outputs;
     return (!query->counts || (outputs->counts = slice_counts(collector, result, why))) &&
@@ -185,7 +185,7 @@ bool collector_add(struct collector *collector, const sk_result *result, struct 
             return false;
         rope_append(collector->arena, &collector->samples, samples, bytes);
     }
-    return !result->reported || add_report(collector, result, why);
+    return true;
 }
 
 size_t collector_bytes(const struct collector *collector) {

@@ -41,6 +41,9 @@ void collector_init(struct collector *collector, struct arena *arena, const stru
                     uint32_t neurons, uint64_t first_step);
 bool collector_add(struct collector *collector, const sk_result *result, struct fault *why);
 
+/* After collector_add, for the slice that ended the steps and was given the query's report. */
+bool collector_add_report(struct collector *collector, const sk_result *result, struct fault *why);
+
 /* What it holds, and at most what it would hold with this result too. */
 size_t collector_bytes(const struct collector *collector);
 size_t collector_bytes_with(const struct collector *collector, const sk_result *result);
