@@ -107,21 +107,28 @@ template <bool Snug> struct TileWork {
     // Adds the chunk's inputs from rank `base`, as many as there is room for.
     __device__ __forceinline__ void add_inputs(uint32_t chunk, uint2 bits, Scan scan, uint32_t base) {
         double *addends = shared.addends;
-        uint32_t count = min(scan.total - base, args.addend_room), slot = scan.before - base;
+        uint32_t count = min(scan.total - base, args.addend_room);
+        // A slot first gets its word's position and the bits from its own up, which keeps this serial loop
+        // short.
+        uint2 *claims = reinterpret_cast<uint2 *>(addends);
         uint32_t position = (tile.first_word + chunk + 2 * threadIdx.x) * 32;
-        for (uint32_t left = bits.x, later = bits.y; left | later; left &= left - 1, slot++) {
-            if (left == 0) {
-                left = later;
-                later = 0;
-                position += 32;
+        auto claim = [&](uint32_t &slot, uint32_t word_position, uint32_t &left) {
+            if (left && slot < count)
+                claims[slot] = {word_position, left};
+            left &= left - 1;
+            slot++;
+        };
+        for (uint32_t low = scan.before - base, high = low + __popc(bits.x); bits.x | bits.y;) {
+#pragma unroll
+            for (int k = 0; k < 2; k++) {
+                claim(low, position, bits.x);
+                claim(high, position + 32, bits.y);
             }
-            if (slot < count)
-                *reinterpret_cast<uint32_t *>(&addends[slot]) = position + __ffs(left) - 1;
         }
         __syncthreads();
         bool tiny = false;
-        for (slot = threadIdx.x; slot < count; slot += THREADS)
-            tiny |= is_tiny(addends[slot] = addend_at(__double2loint(addends[slot])));
+        for (uint32_t slot = threadIdx.x; slot < count; slot += THREADS)
+            tiny |= is_tiny(addends[slot] = addend_at(claims[slot].x + __ffs(claims[slot].y) - 1));
         uint32_t begin[CELLS] = {}, end[CELLS] = {};
         each_cell([&](const Cell &cell, uint32_t) {
             begin[&cell - cells] = max(rank_in_chunk(cell.in.begin, chunk), base) - base;
