@@ -39,9 +39,24 @@ static uint32_t draw_poisson(uint64_t seed, uint64_t step, const uint32_t *neuro
     return hits;
 }
 
+static void learn(const sk_learning *learning, size_t first, const uint8_t *fired) {
+    const sk_stdp rule = learning->rule;
+    const sk_learning_edge *ends = learning->ends.data;
+    float *traces = learning->traces.data;
+    uint32_t *source_ages = learning->source_ages.data, *target_ages = learning->target_ages.data;
+    for (size_t k = first; k < learning->count; k++) {
+        sk_synapse synapse = {traces[k], source_ages[k], target_ages[k]};
+        sk_stdp_step(&rule, &synapse, fired[ends[k].source], fired[ends[k].target]);
+        traces[k] = synapse.trace;
+        source_ages[k] = synapse.source_age;
+        target_ages[k] = synapse.target_age;
+    }
+}
+
 static void sum_lanes(const sk_matrix_view *matrix, const float *rates, uint32_t row, float *sums) {
     for (uint32_t lane = 0; lane < SK_MATRIX_LANES; lane++)
         sums[lane] = sk_matrix_lane_sum(matrix, rates, row, lane);
 }
 
-const sk_cpu_loops sk_cpu_plain_loops = {"plain loops", sweep_tick, sweep_lif, draw_poisson, sum_lanes};
+const sk_cpu_loops sk_cpu_plain_loops = {"plain loops", sweep_tick, sweep_lif,
+                                         draw_poisson,  learn,      sum_lanes};

@@ -56,17 +56,31 @@ static inline void send(const sk_tick *model, const sk_wiring *wiring, uint32_t 
     *cell = sk_tick_receive(model, *cell, sk_tick_addend(model, gain, wiring->weights[edge]));
 }
 
-static void deliver(const sk_network *network, const uint32_t *fired, uint32_t spikes, float *membrane) {
-    const sk_tick *constants = (const sk_tick *)&network->constants, model = *constants;
+/* Rows are short and far apart, so delivery would otherwise wait on memory for each. */
+__attribute__((always_inline)) static inline void
+prefetch_rows(const sk_wiring *wiring, const uint32_t *gain_starts, const uint32_t *next, uint32_t left) {
+    if (left > 2 * PREFETCH_ROWS) {
+        __builtin_prefetch(wiring->indptr + next[2 * PREFETCH_ROWS]);
+        __builtin_prefetch((gain_starts ? gain_starts : wiring->indptr) + next[2 * PREFETCH_ROWS]);
+    }
+    if (left > PREFETCH_ROWS) {
+        const uint32_t *row = wiring->indptr + next[PREFETCH_ROWS];
+        uint32_t last = (uint32_t)sk_min(row[1], row[0] + 32), middle = (row[0] + last) / 2;
+        __builtin_prefetch(wiring->targets + row[0]);
+        __builtin_prefetch(wiring->targets + middle);
+        __builtin_prefetch(wiring->targets + last);
+        __builtin_prefetch(wiring->weights + row[0]);
+        __builtin_prefetch(wiring->weights + last);
+    }
+}
+
+__attribute__((always_inline)) static inline void
+send_rows(const sk_network *network, sk_tick model, const uint32_t *fired, uint32_t spikes, float *membrane) {
     const sk_wiring wiring = network->graph->wiring;
     const uint32_t *gain_starts = network->gains.index.data, *gain_edges = network->gains.edges;
     const float *gains = network->gains.values.data;
     for (uint32_t k = 0; k < spikes; k++) {
-        if (k + PREFETCH_ROWS < spikes && wiring.edges) {
-            uint32_t ahead = wiring.indptr[fired[k + PREFETCH_ROWS]];
-            __builtin_prefetch(wiring.targets + ahead);
-            __builtin_prefetch(wiring.weights + ahead);
-        }
+        prefetch_rows(&wiring, gain_starts, fired + k, spikes - k);
         uint32_t source = fired[k], edge = wiring.indptr[source], end = wiring.indptr[source + 1];
         uint32_t place = gain_starts ? gain_starts[source] : 0,
                  last = gain_starts ? gain_starts[source + 1] : 0;
@@ -75,6 +89,19 @@ static void deliver(const sk_network *network, const uint32_t *fired, uint32_t s
         for (; edge < end; edge++)
             send(&model, &wiring, edge, 1, membrane);
     }
+}
+
+static void deliver(const sk_network *network, const uint32_t *fired, uint32_t spikes, float *membrane) {
+    const sk_tick *model = (const sk_tick *)&network->constants;
+    if (network->graph->wiring.edges == 0)
+        return;
+    /* Seeing that the two are one value, the compiler makes the floor a maximum rather than a branch. */
+    sk_tick usual = *model;
+    usual.keep_above = usual.floor;
+    if (model->keep_above == model->floor)
+        send_rows(network, usual, fired, spikes, membrane);
+    else
+        send_rows(network, *model, fired, spikes, membrane);
 }
 
 static sk_status run_slice(sk_lane *lane, void *context) {

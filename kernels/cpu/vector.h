@@ -2,9 +2,9 @@
 #ifndef SPIKED_KERNELS_CPU_VECTOR_H
 #define SPIKED_KERNELS_CPU_VECTOR_H
 
+#include "kernels/core/network.h"
 #include "kernels/model/exp_lif/exp_lif.h"
 #include "kernels/model/tick/tick.h"
-#include "kernels/readout/matrix.h"
 
 #define SK_CPU_LIF_GROUP 16
 
@@ -29,6 +29,9 @@ typedef struct {
     /* Lists the neurons that have a Poisson event in this step. */
     uint32_t (*draw_poisson)(uint64_t seed, uint64_t step, const uint32_t *neurons, const uint64_t *chances,
                              uint32_t count, uint32_t *hit);
+
+    /* A step of the learning edges from `first` on. `fired` has a flag for each neuron. */
+    void (*learn)(const sk_learning *learning, size_t first, const uint8_t *fired);
 
     /* The sums of a row's lanes. */
     void (*sum_lanes)(const sk_matrix_view *matrix, const float *rates, uint32_t row, float *sums);

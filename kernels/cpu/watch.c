@@ -1,5 +1,6 @@
 /* Learning and smoothed rates, in the network's own buffers. */
 #include "kernels/cpu/run.h"
+#include "kernels/cpu/vector.h"
 
 void sk_cpu_reward(sk_network *network, double reward) {
     const sk_learning *learning = &network->learning;
@@ -13,20 +14,6 @@ void sk_cpu_reward(sk_network *network, double reward) {
         gains[ends[k].gain] = sk_stdp_reward(&learning->rule, gains[ends[k].gain], traces[k], push);
 }
 
-static void learn(const sk_learning *learning, const uint8_t *fired) {
-    const sk_stdp rule = learning->rule;
-    const sk_learning_edge *ends = learning->ends.data;
-    float *traces = learning->traces.data;
-    uint32_t *source_ages = learning->source_ages.data, *target_ages = learning->target_ages.data;
-    for (size_t k = 0; k < learning->count; k++) {
-        sk_synapse synapse = {traces[k], source_ages[k], target_ages[k]};
-        sk_stdp_step(&rule, &synapse, fired[ends[k].source], fired[ends[k].target]);
-        traces[k] = synapse.trace;
-        source_ages[k] = synapse.source_age;
-        target_ages[k] = synapse.target_age;
-    }
-}
-
 static void smooth(const sk_readout *readout, const uint8_t *fired) {
     const sk_smoothing smoothing = readout->smoothing;
     float *rates = readout->rates.data;
@@ -35,7 +22,7 @@ static void smooth(const sk_readout *readout, const uint8_t *fired) {
 }
 
 void sk_cpu_watch(sk_network *network, const uint8_t *fired) {
-    learn(&network->learning, fired);
+    sk_cpu_loops_of(network->graph->device)->learn(&network->learning, 0, fired);
     for (size_t slot = 0; slot < SK_MAX_READOUTS; slot++)
         smooth(&network->readouts[slot], fired);
 }

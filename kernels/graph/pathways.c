@@ -61,7 +61,8 @@ static sk_status choose_pathway(const sk_wiring *wiring, const sk_pathway *pathw
 /* Leaves `chosen` empty again. */
 static sk_status apply(const sk_wiring *parent, const sk_edge_edit *edit, uint64_t *chosen, uint64_t *edited,
                        int16_t *weights, sk_error *error) {
-    SK_TRY(sk_check_values("an edit's scale", SK_F64, &edit->scale, 1, SK_MAX_MAGNITUDE, error));
+    static const sk_param_info scale = {"an edit's scale", 1, -SK_MAX_MAGNITUDE, SK_MAX_MAGNITUDE};
+    SK_TRY(sk_check_params(&scale, &edit->scale, 1, error));
     SK_TRY(edit->edges ? add_all("edge", edit->edges, edit->edge_count, parent->edges, chosen, error)
                        : choose_pathway(parent, &edit->pathway, chosen, error));
     FOR_MEMBERS(edge, chosen, parent->edges) {

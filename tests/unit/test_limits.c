@@ -232,6 +232,20 @@ static void a_result_outlasts_the_next_slice(void **state) {
     rig_cases(2, 2, overlap_case);
 }
 
+/* On the CPU only, since a GPU would be lost to the tests that follow. */
+static void a_trap_fails_one_slice(void **state) {
+    (void)state;
+    rig_begin();
+    subject *net = busy_network("tick");
+    subject_move(net, &cpu);
+    sk_lane_trap_next(cpu.lane);
+    const sk_result *result = sk_lane_run(cpu.lane, net->network, &(sk_slice){.steps = 5});
+    expect_number("the status", result->error.status, SK_DEVICE_FAILED);
+    assert_false(result->reported);
+    carry_on(net);
+    subject_destroy(net);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_failed_allocation_changes_nothing),
@@ -242,6 +256,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_million_events_are_all_delivered),
         cmocka_unit_test(a_budget_or_an_interrupt_ends_an_endless_slice),
         cmocka_unit_test(a_result_outlasts_the_next_slice),
+        cmocka_unit_test(a_trap_fails_one_slice),
     };
     return rig_main(argc, argv, tests, SK_COUNT_OF(tests));
 }
