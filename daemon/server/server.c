@@ -9,7 +9,7 @@
 #include <sodium.h>
 #include <stdlib.h>
 
-enum { SHUTDOWN_POLL_MS = 2 };
+enum { SHUTDOWN_POLL_MS = 2, LAST_REPLIES_MS = 50 };
 
 bool server_start(struct server *server, uv_loop_t *loop, daemon_config *config, struct fault *why) {
     *server = (struct server){.loop = loop, .config = config};
@@ -68,7 +68,9 @@ static void halt(struct object *object) {
 static void on_flushed(void *context) {
     struct server *server = context;
     server->flushed = true;
-    timer_start(server->shutdown, 0);
+    /* nng cannot tell when a reply has left, and drops those that have not as it closes. */
+    bool connected = server->transport && transport_peer_count(server->transport);
+    timer_start(server->shutdown, connected ? LAST_REPLIES_MS : 0);
 }
 
 /* Halts all work until no call is open, has the services save what they must, then removes every object. */

@@ -78,9 +78,9 @@ struct snapshot *dossier_add_snapshot(struct dossier *dossier, const char *label
 void dossier_force_charge(const struct dossier *dossier, uint64_t bytes);
 
 /* Copies and queues the chore, of which `object`, `begin`, `why` and `done` must be set. */
-void chore_submit(const struct chore *chore);
+void chore_submit(const struct chore *given);
 void chore_work(struct chore *chore, callback run, callback then);
-void chore_finish(void *chore);
+void chore_finish(void *context); /* the context is the chore */
 
 /* ---- The chores (save.c, erase.c) ---- */
 
