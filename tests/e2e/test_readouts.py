@@ -1,6 +1,7 @@
 """Smoothed rates, and matrices of every type applied to them."""
 
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -57,6 +58,27 @@ def test_outputs_are_within_rounding_of_a_float64_product_in_every_type(server, 
     assert (error <= 2e-6 * (np.abs(weights) @ rates + np.abs(readout.bias))).all()
     for outputs in result.readouts.values():
         assert_same_bits(outputs, result.readouts["f32"])
+
+
+def fused(a, b, c):
+    """a * b + c, rounded once to F32."""
+    exact = Fraction(float(a)) * Fraction(float(b)) + Fraction(float(c))
+    unit = Fraction(2) ** (int(np.frexp(float(exact))[1]) - 24)
+    return np.float32(round(exact / unit) * unit)
+
+
+def test_outputs_are_summed_in_the_documented_order(server):
+    rng, network = np.random.default_rng(1), lively(lively_graph(server))
+    weights, bias = rng.standard_normal((4, 700), np.float32), rng.standard_normal(4, np.float32)
+    network.set_readout("out", spiked.Readout(rng.integers(0, 40, 700), weights, bias))
+    result = network.step(100, readouts="out", rates="out")
+    lanes = np.zeros((4, 32), np.float32)
+    for (row, column), weight in np.ndenumerate(weights):
+        lane = row, column // 8 % 32
+        lanes[lane] = fused(weight, result.rates["out"][column], lanes[lane])
+    for half in (16, 8, 4, 2, 1):
+        lanes = lanes[:, :half] + lanes[:, half:]
+    assert_same_bits(result.readouts["out"], lanes[:, 0] + bias)
 
 
 def test_packing_keeps_every_allowed_bit_pattern(server):
