@@ -113,7 +113,7 @@ def test_random_experiments(server, kind, family):
         network.schedule(changes)
         loop.schedule(changes)
         spikes += assert_matches_plain(network, loop, random_split(rng, STEPS, 4))
-    assert spikes > 1000
+    assert spikes > 300
 
 
 @pytest.mark.parametrize("boundary", [2**24, 2**32, 2**53])

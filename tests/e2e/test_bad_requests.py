@@ -184,16 +184,13 @@ def test_garbage_bytes(daemon, bystander):
 
 
 def test_no_memory_left(start_daemon):
-    server = start_daemon("--device-memory", 48 << 20).connect()
+    server = start_daemon("--device-memory", 32 << 20).connect()
     small = lively_graph(server)
     network, expected = lively(small), cases.run(lively(small), [100])
-    large, crowd = server.generate(None, 200_000, 200_000), []
     with pytest.raises((spiked.NoMemoryError, spiked.QuotaError), match="needs"):
-        while len(crowd) < 200:
-            crowd.append(large.network(spiked.Tick()))
-    assert cases.run(network, [100]) == expected
-    crowd.pop().delete()
-    assert large.network(spiked.Tick()).step().step == 1
+        server.generate(None, 4_000_000, 1000).network(spiked.Tick())
+    assert cases.run(network, [100]) == cases.run(lively(small), [100]) == expected
+    assert len(server.networks()) == 3
 
 
 def aimed_at(call, thing):

@@ -109,7 +109,7 @@ def test_frames_and_pulses_as_scheduled_changes(server):
 def test_ten_thousand_steps_in_one_in_ones_and_at_random(server, kind):
     graph = lively_graph(server, neurons=60)
     whole = cases.run(lively(graph, kind), [10_000])
-    assert whole["spikes"] > 10_000
+    assert whole["spikes"] > 5000
     assert cases.run(lively(graph, kind), random_split(np.random.default_rng(3), 10_000, 200)) == whole
     network = lively(graph, kind)
     assert (

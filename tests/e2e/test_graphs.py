@@ -54,7 +54,7 @@ def test_ids_annotations_and_metadata_reach_a_later_client(brain, daemon):
     assert list(later.annotations["side"]) == ["left", "right", "left", "left"]
     assert later.metadata == {"source": "a test\n"}
     assert list(later.group("pair")) == [IDS[2], IDS[0]]
-    network = later.network(QUIET, inputs={"drive": spiked.Drive([2**64 - 1, IDS[0]], 1)})
+    network = later.network(QUIET, inputs={"drive": spiked.Drive([2**64 - 1, IDS[0]], 2)})
     assert network.step(spikes=True).spikes.to_frame()["id"].tolist() == [IDS[0], 2**64 - 1]
 
 

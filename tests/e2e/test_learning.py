@@ -106,23 +106,23 @@ def test_gains_are_kept_across_a_reset_only_if_asked(server):
 @pytest.mark.parametrize("rewarded", ["A", "B"])
 def test_conditioning_favours_the_rewarded_odour(server, rewarded):
     cells = {"A": list(range(20)), "B": list(range(20, 40)), "MBON": list(range(40, 50))}
-    edges = [(kenyon, mbon, 4) for kenyon in range(40) for mbon in cells["MBON"]]
-    network = wired(server, 50, edges, groups=cells).network(
-        spiked.Tick(kicks=1, kick=0.1, baseline_max=0.02)
-    )
-    network.learn(spiked.Strongest(["A", "B"], "MBON", 400), spiked.LearningRule(rate=0.02, trace_tau_ms=300))
+    edges = [(kenyon, mbon, 25) for kenyon in range(40) for mbon in cells["MBON"]]
+    graph = wired(server, 50, edges, groups=cells)
+    network = graph.network(spiked.Tick(kicks=2, kick=0.1, baseline_max=0.02))
+    network.learn(spiked.Strongest(["A", "B"], "MBON", 400))
 
-    def sniff(odour, reward=None, steps=200):
-        drive = spiked.Drive(odour, np.linspace(0.1, 0.25, 20))
-        response = network.step(steps, inputs={"odour": drive}, groups="MBON").groups[0]
-        network.step(1500, inputs={"odour": None}, reward=reward)
-        return int(response)
+    def sniff(odour, rewards=()):
+        network.reset(keep_gains=True)
+        drive = spiked.Drive(odour, np.linspace(0.05, 0.07, 20))
+        return int(network.step(1000, inputs={"odour": drive}, changes=rewards, groups="MBON").groups[0])
 
-    before = {odour: sniff(odour, steps=2000) for odour in "AB"}
-    for odour in "AB" * 25:
-        sniff(odour, reward=1 if odour == rewarded else None)
-    gain = {odour: sniff(odour, steps=2000) / before[odour] for odour in "AB"}
-    assert gain.pop(rewarded) > 1.05 * max(1, *gain.values())
+    before = {odour: sniff(odour) for odour in "AB"}
+    sugar = [spiked.Reward(1, at=step) for step in range(500, 1000, 20)]
+    for odour in "AB" * 5:
+        sniff(odour, sugar if odour == rewarded else ())
+    gain = {odour: sniff(odour) / before[odour] for odour in "AB"}
+    assert gain.pop(rewarded) > 1.05
+    assert list(gain.values()) == [1]
 
 
 def test_bad_rules_and_edges_are_refused(server):

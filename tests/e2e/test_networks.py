@@ -78,7 +78,7 @@ def test_counts_groups_and_chosen_spikes_agree_with_all_spikes(server, kind):
 
 def test_a_step_of_no_length_only_changes_inputs(server):
     network = wired(server, 2).network(QUIET)
-    result = network.step(0, inputs={"on": spiked.Drive([1], 1)}, spikes=True, counts=True)
+    result = network.step(0, inputs={"on": spiked.Drive([1], 2)}, spikes=True, counts=True)
     assert (result.step, len(result.spikes), result.counts.tolist()) == (0, 0, [0, 0])
     assert network.step(counts=True).counts.tolist() == [0, 1]
 
@@ -112,7 +112,7 @@ def test_the_state_of_chosen_neurons(server):
 
 def test_gains_belong_to_the_network(server):
     graph = wired(server, 3, [(0, 1, 100), (0, 2, 100)])
-    scaled, other = (graph.network(QUIET, inputs={"on": spiked.Drive([0], 1)}) for _ in range(2))
+    scaled, other = (graph.network(QUIET, inputs={"on": spiked.Drive([0], 2)}) for _ in range(2))
     scaled.set_gains([1], [0.5])
     scaled.set_gains([0], 0.25)
     assert [part.tolist() for part in scaled.gains()] == [[0, 1], [0.25, 0.5]]

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 import spiked
-from tests.support.networks import wired
+from tests.support.networks import assert_same_bits, wired
 
 # Its membrane after a step is that step's input.
 GLASS = spiked.Tick(kicks=0, baseline_max=0, decay=1, threshold=1e6)
-REC_709 = [0.2126, 0.7152, 0.0722]
 
 
 def seen(network, image):
@@ -21,21 +20,23 @@ def seen(network, image):
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
 def test_each_neuron_sees_its_nearest_pixel(server, shape, dtype):
     rng, size, (height, width) = np.random.default_rng(0), 60, shape[:2]
-    rows, columns, left = rng.integers(0, height, size), rng.integers(0, width, size), rng.random(size) < 0.5
-    # Within a pixel, on the side that is nearest to it however its centre is defined.
-    x, y = (
-        (columns + 0.5 + (columns / max(width - 1, 1) - 0.5) * 0.9) / width,
-        (rows + 0.5 + (rows / max(height - 1, 1) - 0.5) * 0.9) / height,
+    x, y, left = rng.random(size, np.float32), rng.random(size, np.float32), rng.random(size) < 0.5
+    rows, columns = (
+        (y.astype(float) * height).astype(int),
+        (np.abs(left - x.astype(float)) * width).astype(int),
     )
     graph = wired(server, size)
-    eye = spiked.Vision(graph.all, np.where(left, 1 - x, x), y, left_eye=left, gain=0.3)
+    eye = spiked.Vision(graph.all, x, y, left_eye=left, gain=0.3)
     network = graph.network(GLASS, inputs={"eye": eye})
     assert not seen(network, None).any()
-    levels = rng.integers(0, 256, shape, np.uint8)
-    pixels = levels.reshape(height, width, -1)[rows, columns] / 255
-    luminance = pixels[:, 0] if pixels.shape[1] == 1 else pixels[:, :3] @ REC_709
-    image = levels if dtype == np.uint8 else levels / np.float32(255)
-    np.testing.assert_allclose(seen(network, image), 0.3 * luminance, rtol=1e-6)
+    image = rng.integers(0, 256, shape, np.uint8) if dtype == np.uint8 else rng.random(shape, np.float32)
+    pixels = image.reshape(height, width, -1)[rows, columns].T.astype(float) / (
+        255 if dtype == np.uint8 else 1
+    )
+    luminance = (
+        pixels[0] if len(pixels) == 1 else 0.2126 * pixels[0] + 0.7152 * pixels[1] + 0.0722 * pixels[2]
+    )
+    assert_same_bits(seen(network, image), (luminance * 0.3).astype(np.float32))
 
 
 def test_corners_and_a_change_of_size_from_another_client(server, daemon):

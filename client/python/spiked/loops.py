@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import _stepping
+from .errors import from_message
 from .inputs import Change, Reward, Setting
 from .outputs import Outputs, Query
 from .v1 import network_pb2 as pb
@@ -150,6 +151,8 @@ class Clock:
             self._period = message.period + 1
         if reply.clock.state == pb.CLOCK_STATE_OFF and not frames:
             self._stopped = True
+            if reply.clock.HasField("failure"):
+                raise from_message(reply.clock.failure)
         return frames
 
     def __iter__(self) -> Iterator[Frame]:

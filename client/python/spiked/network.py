@@ -49,7 +49,8 @@ class Network(Shared):
 
     @property
     def graph(self) -> Graph:
-        self._graph = self._graph or self.server.graph(self._known.graph.id)
+        if self._graph is None:
+            self._graph = self.server._graph_of(self._known)
         return self._graph
 
     @property

@@ -19,7 +19,7 @@ from .graph import Graph
 from .jobs import Job
 from .network import Network
 from .selection import near
-from .v1 import common_pb2, graph_pb2, rpc_pb2, server_pb2, storage_pb2
+from .v1 import common_pb2, graph_pb2, network_pb2, rpc_pb2, server_pb2, storage_pb2
 
 _SERVICE_SOCKET = "/run/spiked/spiked.sock"
 
@@ -112,6 +112,14 @@ class Server:
     def graph(self, key: str | int, *, owner: str = "") -> Graph:
         """A graph by name or id. Name the `owner` of one that was shared with you."""
         return Graph(self, self._describe("graph", key, owner))
+
+    def _graph_of(self, network: network_pb2.NetworkInfo) -> Graph:
+        try:
+            return self.graph(network.graph.id)
+        except NotFoundError:
+            # The network was shared and its graph was not. Positions still work; ids and names do not.
+            known = graph_pb2.GraphInfo(id=network.graph.id, name=network.graph.name, neurons=network.neurons)
+            return Graph(self, known)
 
     def network(self, key: str | int, *, owner: str = "") -> Network:
         return Network(self, self._describe("network", key, owner))
