@@ -1,6 +1,7 @@
 """Fixtures for every test that needs a daemon. Its back end is SPIKED_TEST_BACKEND."""
 
 import os
+import re
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.daemon import BACKEND, ROOT, Daemon  # noqa: E402
+from tests.support.daemon import BACKEND, BIN, ROOT, Daemon  # noqa: E402
 
 
 def clear(server):
@@ -19,7 +20,12 @@ def clear(server):
 def connection_to(daemon):
     with daemon.connect(retry_seconds=1) as server:
         yield server
-    assert daemon.process.poll() is None, f"spiked died:\n{daemon.log()[-8000:]}"
+    if (status := daemon.process.poll()) is not None:
+        # Only this test fails: the next gets a new daemon.
+        daemon.kill()
+        log = daemon.log()[-8000:]
+        daemon.start()
+        pytest.fail(f"spiked died with status {status}:\n{log}")
     with daemon.connect() as server:
         clear(server)
 
@@ -65,6 +71,13 @@ def start_daemon():
 def gpu():
     if BACKEND != "cuda":
         pytest.skip("needs a GPU and SPIKED_TEST_BACKEND=cuda")
+
+
+@pytest.fixture(scope="session")
+def unsanitised():
+    """For slow tests whose code paths quicker ones cover too."""
+    if re.search(rb"__[at]san_init", (BIN / "spiked").read_bytes()):
+        pytest.skip("too slow under a sanitizer")
 
 
 @pytest.fixture(scope="session")

@@ -77,7 +77,7 @@ def in_brian2(model, wiring, poisson, drive, silenced):
     ],
     ids=["no delay", "equal time constants", "rest above threshold"],
 )
-def test_spikes_and_traces_are_brian2_s(server, model):
+def test_spikes_and_traces_are_brian2_s(server, unsanitised, model):
     rng = np.random.default_rng(round(model.tau_s_ms))
     wiring, drive = random_wiring(rng, SIZE, 5), rng.uniform(-3, 9, SIZE)
     poisson, silenced = spiked.Poisson(range(8), rng.uniform(50, 400, 8)), [2, 20]

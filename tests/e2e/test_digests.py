@@ -17,7 +17,9 @@ EXP_LIF = ["sugar", "sugar-silenced", "busy"]
 
 
 @pytest.mark.parametrize("name", [*SMALL_TICK, "flywire", "flywire-storm"])
-def test_reference_tick_case_whole_and_split(server, shared, name):
+def test_reference_tick_case_whole_and_split(server, shared, request, name):
+    if name not in SMALL_TICK:
+        request.getfixturevalue("unsanitised")
     case, expected = cases.reference(shared, "tick", name)
     network = cases.network(cases.upload(server, case), case)
     assert cases.run(network, [case.ticks]) == expected
@@ -27,7 +29,9 @@ def test_reference_tick_case_whole_and_split(server, shared, name):
 
 @pytest.mark.parametrize("name", EXP_LIF)
 @pytest.mark.parametrize("stride", [None, 1, 7, 150])
-def test_reference_exp_lif_case(server, shared, name, stride):
+def test_reference_exp_lif_case(server, shared, request, name, stride):
+    if (name, stride) != ("sugar", 150):
+        request.getfixturevalue("unsanitised")
     case, expected = cases.reference(shared, "exp_lif", name)
     network = cases.network(cases.upload(server, case), case)
     assert cases.run(network, np.diff([*range(0, case.steps, stride or case.steps), case.steps])) == expected
@@ -106,7 +110,7 @@ def test_frames_and_pulses_as_scheduled_changes(server):
     assert cases.run(network, [case.ticks]) == own_cases.expected("tick-31")
 
 
-def test_ten_thousand_steps_in_one_in_ones_and_at_random(server, kind):
+def test_ten_thousand_steps_in_one_in_ones_and_at_random(server, unsanitised, kind):
     graph = lively_graph(server, neurons=60)
     whole = cases.run(lively(graph, kind), [10_000])
     assert whole["spikes"] > 5000

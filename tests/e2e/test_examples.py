@@ -30,17 +30,17 @@ def correlation(printed):
     return float(re.search(r"correlation ([\d.]+)", printed)[1])
 
 
-def test_a_generated_eye_tracks_the_target(tmp_path):
+def test_a_generated_eye_tracks_the_target(tmp_path, unsanitised):
     pytest.importorskip("matplotlib")
     assert correlation(run("track_target.py", "--plot", tmp_path / "plot.png")) > 0.9
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_fly_tracks_the_target(shared):
+def test_the_fly_tracks_the_target(shared, unsanitised):
     pytest.importorskip("pyarrow")
     data = shared / "data" / "flywire783"
     assert (
-        correlation(run("track_target.py", "--connectome", data / "graph.npz", data / "neurons.csv.gz")) > 0.8
+        correlation(run("track_target.py", "--connectome", data / "graph.npz", data / "neurons.csv.gz")) > 0.9
     )
 
 
