@@ -20,3 +20,6 @@ foreach(folder kernels daemon client/c client/cli client/examples tests/unit tes
         add_subdirectory(${folder})
     endif()
 endforeach()
+
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)

@@ -32,5 +32,8 @@ need_python() {
     install_python_packages
     generate_python_protocol
     export PYTHONPATH=$root/client/python:$root${PYTHONPATH:+:$PYTHONPATH}
+    # Tests start Python many times, and pandas alone takes seconds to compile.
+    unset PYTHONDONTWRITEBYTECODE
+    export PYTHONPYCACHEPREFIX=$deps/pycache
     export PATH=$SPIKED_BIN:$venv/bin:$PATH
 }
