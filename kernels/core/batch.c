@@ -2,10 +2,14 @@
 
 #include <stdlib.h>
 
+#include "kernels/core/pace.h"
+
 /* Without a crowd: enough to fill a slice with short trials, few enough to share a small job among lanes. */
 #define LONE_BACKLOG 64
 /* Trials that ran away wait behind the quiet ones, up to this many. */
 #define RUNAWAY_BACKLOG 4096
+/* Fewer until one has finished, since they may all be slow. */
+#define FIRST_RUNAWAY_BACKLOG 8
 
 typedef struct {
     sk_trial_run *first, *last;
@@ -20,7 +24,9 @@ struct sk_batch {
     size_t seated;
     queue waiting; /* for a seat */
     queue lone;    /* for the network */
+    queue put_off;
     sk_trial_run *running;
+    sk_pace pace;
     queue finished;
     size_t backlog; /* how many trials to hold beyond those seated */
     bool lost_trial;
@@ -73,7 +79,7 @@ void sk_batch_destroy(sk_batch *batch) {
         return;
     if (batch->crowd)
         batch->crowd_ops->destroy(batch->crowd);
-    queue *queues[] = {&batch->waiting, &batch->lone, &batch->finished};
+    queue *queues[] = {&batch->waiting, &batch->lone, &batch->put_off, &batch->finished};
     for (size_t i = 0; i < SK_COUNT_OF(queues); i++)
         while (queues[i]->length)
             sk_trial_result_free(&pop(queues[i])->result);
@@ -83,12 +89,21 @@ void sk_batch_destroy(sk_batch *batch) {
 }
 
 size_t sk_batch_unfinished(const sk_batch *batch) {
-    return batch->waiting.length + batch->seated + batch->lone.length + (batch->running != NULL);
+    return batch->waiting.length + batch->seated + batch->lone.length + batch->put_off.length +
+           (batch->running != NULL);
+}
+
+/* Whether the trials that were put off must now be run. */
+static bool is_catching_up(const sk_batch *batch) {
+    return (batch->running && batch->running->needed_ns > 0) ||
+           batch->put_off.length >= (batch->pace.finished ? RUNAWAY_BACKLOG : FIRST_RUNAWAY_BACKLOG) ||
+           (batch->put_off.length && !sk_pace_is_slow(&batch->pace, batch->put_off.first->needed_ns));
 }
 
 size_t sk_batch_room(const sk_batch *batch) {
-    size_t held = batch->crowd ? batch->waiting.length : sk_batch_unfinished(batch);
-    return batch->lone.length >= RUNAWAY_BACKLOG || held >= batch->backlog ? 0 : batch->backlog - held;
+    size_t held = batch->crowd ? batch->waiting.length : batch->lone.length + (batch->running != NULL);
+    bool is_full = held >= batch->backlog || batch->lone.length >= RUNAWAY_BACKLOG || is_catching_up(batch);
+    return is_full ? 0 : batch->backlog - held;
 }
 
 void sk_batch_add(sk_batch *batch, const sk_trial *trial) {
@@ -135,30 +150,45 @@ static sk_status advance_crowd(sk_batch *batch, sk_lane *lane, uint64_t deadline
     return batch->crowd_ops->advance(batch->crowd, batch, lane, time_left(deadline_ns), error);
 }
 
+static sk_status begin_lone(sk_batch *batch, sk_error *error) {
+    batch->running = pop(batch->lone.length ? &batch->lone : &batch->put_off);
+    const sk_trial *trial = &batch->running->result.trial;
+    sk_pace_begin(&batch->pace);
+    SK_TRY(sk_network_set_inputs(batch->network, trial->inputs, trial->input_count, error));
+    return sk_network_reset(batch->network, trial->seed, true, error);
+}
+
 static sk_status advance_lone(sk_batch *batch, sk_lane *lane, uint64_t deadline_ns, sk_error *error) {
     const sk_batch_spec *spec = &batch->spec;
     sk_network *network = batch->network;
     bool fresh = !batch->running;
-    if (fresh) {
-        const sk_trial *trial = &(batch->running = pop(&batch->lone))->result.trial;
-        SK_TRY(sk_network_set_inputs(network, trial->inputs, trial->input_count, error));
-        SK_TRY(sk_network_reset(network, trial->seed, true, error));
-    }
+    if (fresh)
+        SK_TRY(begin_lone(batch, error));
+    sk_trial_run *run = batch->running;
     bool counting = spec->active_counts || spec->groups.count;
+    bool may_wait = !batch->crowd && spec->expected_trials > 1 && run->needed_ns == 0;
     sk_slice slice = {
         .steps = spec->steps - network->step,
-        .budget_ns = time_left(deadline_ns),
+        .budget_ns = sk_min(time_left(deadline_ns), may_wait ? SK_PACE_WINDOW_NS : UINT64_MAX),
         .clear_counts = counting && fresh,
         .count = counting,
         .spikes = spec->spikes,
         .report = {spec->active_counts, spec->groups, spec->readout != NULL, spec->readout != NULL},
     };
+    uint64_t began_ns = sk_pace_clock();
     const sk_result *result = sk_lane_run_within(lane, network, &slice);
     if (result->error.status != SK_OK)
         return (*error = result->error).status;
-    SK_TRY(sk_trial_absorb(batch->running, spec, network->graph->wiring.neurons, result, error));
+    double needed_ns = sk_pace_record(&batch->pace, sk_pace_clock() - began_ns, network->step, spec->steps);
+    SK_TRY(sk_trial_absorb(run, spec, network->graph->wiring.neurons, result, error));
     if (result->reported) {
-        push(&batch->finished, batch->running);
+        sk_pace_finish(&batch->pace);
+        push(&batch->finished, run);
+        batch->running = NULL;
+    } else if (may_wait && needed_ns > 0) {
+        sk_trial_restart(run);
+        run->needed_ns = needed_ns;
+        push(&batch->put_off, run);
         batch->running = NULL;
     }
     return SK_OK;
@@ -170,7 +200,9 @@ sk_status sk_batch_advance(sk_batch *batch, sk_lane *lane, uint64_t deadline_ns,
     if (batch->waiting.length || batch->seated)
         return advance_crowd(batch, lane, deadline_ns, error);
     size_t finished_before = batch->finished.length;
-    while (sk_batch_unfinished(batch)) {
+    /* A trial that was put off begins only with a slice, when the caller has had the chance to add others. */
+    for (bool has_work = sk_batch_unfinished(batch); has_work;
+         has_work = batch->running || batch->lone.length) {
         SK_TRY(advance_lone(batch, lane, deadline_ns, error));
         if (sk_now_ns() >= deadline_ns || sk_lane_interrupted(lane))
             return SK_OK;

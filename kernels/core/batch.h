@@ -1,5 +1,6 @@
 /* A batch runs trials one after another on a network of its own. Where the stepper has a crowd, which runs
- * many quiet trials at once, only those that the crowd turns away or evicts take that road. */
+ * many quiet trials at once, only those that the crowd turns away or evicts take that road. Where it has
+ * none, trials that run away are put off until the others have finished. */
 #ifndef SPIKED_KERNELS_CORE_BATCH_H
 #define SPIKED_KERNELS_CORE_BATCH_H
 
@@ -12,6 +13,7 @@ typedef struct sk_trial_run {
     sk_trial_result result;
     size_t spike_room, spikes_kept;
     struct sk_trial_run *next;
+    double needed_ns; /* as estimated when it was put off; 0 if it never was */
 } sk_trial_run;
 
 typedef enum { SK_SEATED, SK_SEATS_FULL, SK_UNSUITED } sk_admission;

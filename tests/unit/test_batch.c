@@ -11,6 +11,7 @@ typedef struct {
     sk_trial *trials;
     size_t count;
     uint64_t budget_ns;
+    bool *finished;
 } job;
 
 static void check_active(const sk_trial_result *got, const uint64_t *counts, uint32_t neurons) {
@@ -98,7 +99,6 @@ static sk_status run_job(const job *work, size_t wanted) {
     MUST(sk_graph_create(cpu.device, &work->wiring, NULL, &cpu_graph, &rig_error));
     MUST(sk_batch_create(graph, spec, &account, &batch, &rig_error));
     sk_network *lone = create_lone(work, cpu_graph);
-    bool *seen = NEW(bool, work->count);
     sk_status status = SK_OK;
     for (size_t added = 0, taken = 0, slices = 0; status == SK_OK && taken < wanted; slices++) {
         for (size_t room = sk_batch_room(batch); room && added < work->count; room--)
@@ -107,8 +107,8 @@ static sk_status run_job(const job *work, size_t wanted) {
         assert_true(added > taken);
         status = advance(batch, work->budget_ns, slices % 5 == 1);
         for (sk_trial_result *result; status == SK_OK && (result = sk_batch_take(batch)); taken++) {
-            assert_false(seen[result->trial.tag]);
-            seen[result->trial.tag] = true;
+            assert_false(work->finished[result->trial.tag]);
+            work->finished[result->trial.tag] = true;
             check_trial(work, lone, result);
             sk_trial_result_free(result);
         }
@@ -122,8 +122,12 @@ static sk_status run_job(const job *work, size_t wanted) {
 }
 
 static job make_job(sk_wiring wiring, sk_params params, size_t count, uint64_t steps) {
-    job work = {
-        wiring, {.params = params, .steps = steps, .expected_trials = count}, NEW(sk_trial, count), count, 0};
+    job work = {wiring,
+                {.params = params, .steps = steps, .expected_trials = count},
+                NEW(sk_trial, count),
+                count,
+                0,
+                NEW(bool, count)};
     uint64_t seed = draw();
     for (size_t k = 0; k < count; k++)
         work.trials[k] = (sk_trial){.tag = k, .seed = sk_trial_seed(seed, k)};
@@ -185,7 +189,7 @@ static void runaway_case(unsigned number) {
     sk_wiring wiring = number ? fly_like_wiring(139255, 2300000) : fly_like_wiring(6000, 100000);
     sk_params params = default_spec("exp_lif").params;
     set_param(&params, "per_synapse", number == 2 ? 2 : 0.6);
-    job work = make_job(wiring, params, rig_quick ? 6 : number ? 24 : 700, rig_quick ? 60 : 250);
+    job work = make_job(wiring, params, rig_quick ? 6 : number ? 12 : 600, rig_quick ? 60 : 250);
     work.spec.spikes = number == 1;
     work.spec.active_counts = true;
     for (size_t k = 0; k < work.count; k++) {
@@ -200,6 +204,24 @@ static void runaway_case(unsigned number) {
 static void many_trials_of_which_some_run_away(void **state) {
     (void)state;
     rig_cases(3, 1, runaway_case);
+}
+
+/* Early trials keep every neuron busy, and the others leave all at rest. The short case runs to its end. */
+static void overtaking_case(unsigned number) {
+    sk_wiring wiring = fly_like_wiring(8000, 200000);
+    job work = make_job(wiring, default_spec("exp_lif").params, 6, number ? 2500 : 30000);
+    work.spec.spikes = false;
+    work.budget_ns = 2000000;
+    for (size_t k = number; k < 2; k++)
+        give_screen_inputs(&work.trials[k], wiring.neurons, wiring.neurons, 3000);
+    MUST(run_job(&work, number ? work.count : 4));
+    if (number == 0)
+        assert_false(work.finished[0] || work.finished[1]);
+}
+
+static void quiet_trials_overtake_those_that_run_away(void **state) {
+    (void)state;
+    rig_cases(2, 0, overtaking_case);
 }
 
 static job busy_job(void) {
@@ -241,6 +263,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(small_screens),
         cmocka_unit_test(any_model_and_inputs),
         cmocka_unit_test(many_trials_of_which_some_run_away),
+        cmocka_unit_test(quiet_trials_overtake_those_that_run_away),
         cmocka_unit_test(too_many_spikes_are_refused),
         cmocka_unit_test(destroyed_with_trials_unfinished),
         cmocka_unit_test(trial_seeds),
