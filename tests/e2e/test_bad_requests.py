@@ -124,6 +124,7 @@ def test_bad_inputs_state_and_outputs(server, bystander):
         ("poisson", step(spiked.Poisson([0], 10))),
         ("finite|nan", step(np.full(20, NAN), "drive")),
         ("20", step(np.zeros(7), "drive")),
+        ("shape", step(np.zeros((20, 3)), "drive")),
         ("absent", step(1.0, "absent")),
         ("absent", step(None, "absent")),
         ("reward|finite", lambda: network.step(reward=NAN)),

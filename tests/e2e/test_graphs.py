@@ -120,6 +120,9 @@ def test_names_are_listed_kept_apart_and_freed(server, brain):
         server.graph("brian")
     with brain.network(QUIET), pytest.raises(spiked.ConflictError):
         brain.delete()
+    with pytest.raises(spiked.InvalidError):
+        wired(server, 1, [(0, 9, 1)], name="brain", replace=True)
+    assert server.graphs() == [brain]
     again = wired(server, 1, name="brain", replace=True)
     assert server.graphs() == [again]
     assert again.id != brain.id

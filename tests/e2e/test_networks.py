@@ -185,3 +185,30 @@ def test_a_fork_has_the_same_future_unless_reseeded(server, kind):
     future = cases.run(network, [200])
     network.delete()
     assert cases.run(fork, [200]) == future != cases.run(reseeded, [200])
+
+
+def test_a_network_shared_without_its_graph_works_by_position(server, daemon):
+    network = lively(lively_graph(server), name="mine")
+    network.share("guest", "control")
+    token = server.issue_token("guest")
+    theirs = daemon.connect(token=token.secret).network("mine", owner=server.user)
+    assert cases.run(theirs, [50]) == cases.run(lively(network.graph), [50])
+    assert len(theirs.step(counts=theirs.graph.at([1, 2])).counts) == 2
+    network.share("guest", None)
+    with pytest.raises(spiked.NotFoundError):
+        theirs.step()
+    server.revoke_token(token.id)
+    assert token.id not in [kept.id for kept in server.tokens()]
+
+
+def test_snapshots_by_label(start_daemon, tmp_path):
+    server = start_daemon(state=tmp_path / "state").connect()
+    network = lively(lively_graph(server))
+    network.step(40)
+    assert network.save("early").step == 40
+    future = cases.run(network, [60])
+    network.export(tmp_path / "early", snapshot="early")
+    network.restore("early")
+    assert cases.run(network, [60]) == cases.run(server.load(tmp_path / "early"), [60]) == future
+    network.delete_snapshot("early")
+    assert "early" not in [snapshot.label for snapshot in network.snapshots()]

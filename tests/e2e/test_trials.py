@@ -187,3 +187,14 @@ def test_a_bad_batch_is_refused_whole(server, options, cause):
     with pytest.raises((spiked.InvalidError, spiked.LimitError), match=cause):
         wired(server, 2).start_trials(spiked.ExpLIF(), **{"steps": 10, **options})
     assert server.jobs() == []
+
+
+def test_a_job_read_across_a_restart_yields_each_trial_once(start_daemon, tmp_path):
+    daemon = start_daemon(state=tmp_path)
+    graph, (model, inputs) = lively_graph(daemon.connect(retry_seconds=60)), lively_options("exp_lif")
+    job = graph.start_trials(model, inputs=inputs, steps=150, seed=7, trials=400)
+    trials = list(itertools.islice(job, 20))
+    daemon.kill()
+    daemon.start()
+    trials = sorted([*trials, *job], key=lambda trial: trial.trial)
+    assert_same_bits([trial.counts for trial in trials], batch(graph, "exp_lif", trials=400).counts())

@@ -8,7 +8,7 @@ with spiked.connect() as server:
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ._local import local
 from .errors import (
@@ -42,6 +42,19 @@ from .readout import Readout
 from .selection import Neurons, Selection
 from .server import Server, connect
 from .streams import Chunk, Stream
+
+if TYPE_CHECKING:
+    from . import cluster as cluster
+    from . import export as export
+    from . import plots as plots
+    from . import shiu as shiu
+    from .experiments import grid as grid
+    from .experiments import rerun as rerun
+    from .experiments import screen as screen
+    from .experiments import sweep as sweep
+    from .fetching import fetch as fetch
+    from .importing import Connectome as Connectome
+    from .importing import read_connectome as read_connectome
 
 __all__ = [
     "Change",

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import errors
-from ._arrays import fill, reals, whole
+from ._arrays import fill, reals, unpack, whole
 from ._transport import Watcher
 from .inputs import Change, Input, Reward, image_message
 from .v1 import input_pb2, rpc_pb2
@@ -17,11 +18,32 @@ from .v1 import network_pb2 as pb
 if TYPE_CHECKING:
     from .network import Network
 
+_UNKNOWN = input_pb2.InputInfo()
 
-def _takes_images(network: Network, name: str) -> bool:
-    if name not in network._kinds:
-        network._kinds.update((entry.name, entry.kind) for entry in network.info().inputs)
-    return network._kinds.get(name) == "vision"
+
+def _known(network: Network, name: str, *, afresh: bool = False) -> input_pb2.InputInfo:
+    """The input's kind and size, as this client last saw them."""
+    if afresh or name not in network._inputs:
+        network._inputs.update((entry.name, entry) for entry in network.info().inputs)
+    return network._inputs.get(name, _UNKNOWN)
+
+
+def _misshapen(values: NDArray[Any], known: input_pb2.InputInfo) -> bool:
+    """The server sees no shape, so it would take these for several frames."""
+    return known.kind == "drive" and values.size > max(known.neurons, 1) and values.shape[-1] != known.neurons
+
+
+def _update(network: Network, name: str, values: NDArray[Any], update: input_pb2.InputUpdate) -> None:
+    update.name = name
+    known = _known(network, name)
+    if _misshapen(values, known) and _misshapen(values, known := _known(network, name, afresh=True)):
+        raise errors.InvalidError(
+            f"drive {name!r} has {known.neurons} neurons, but values of shape {values.shape}"
+        )
+    if known.kind == "vision":
+        update.image.CopyFrom(image_message(values))
+    else:
+        fill(update.values, reals(values, f"the values for {name!r}"))
 
 
 def _message(network: Network, change: Change | Reward) -> input_pb2.InputChange:
@@ -37,14 +59,16 @@ def _message(network: Network, change: Change | Reward) -> input_pb2.InputChange
         message.remove = change.name
     elif isinstance(change.setting, Input):
         message.define.CopyFrom(change.setting._message(change.name, network.graph))
-        network._kinds[change.name] = str(message.define.WhichOneof("kind"))
+        size = (
+            network.graph.neurons
+            if message.define.neurons.all
+            else len(unpack(message.define.neurons.indices))
+        )
+        network._inputs[change.name] = input_pb2.InputInfo(
+            kind=message.define.WhichOneof("kind"), neurons=size
+        )
     else:
-        values = np.asarray(change.setting)
-        message.update.name = change.name
-        if values.ndim > 1 and _takes_images(network, change.name):
-            message.update.image.CopyFrom(image_message(values))
-        else:
-            fill(message.update.values, reals(values, f"the values for {change.name!r}"))
+        _update(network, change.name, np.asarray(change.setting), message.update)
     return message
 
 

@@ -14,7 +14,7 @@ from . import jobs, models, selection
 from ._arrays import floats, integers, pack, unpack, whole
 from ._progress import Progress
 from ._shared import Shared, name_or_random
-from .errors import InvalidError, NotFoundError
+from .errors import ConflictError, InvalidError, NotFoundError
 from .inputs import Input, definitions
 from .learning import gains_message
 from .network import Network
@@ -225,4 +225,9 @@ class Graph(Shared):
     ) -> jobs.Trials:
         """Runs a batch of trials and waits for it. Ctrl-C cancels it."""
         with self.start_trials(model, **batch) as job:
-            return job.wait(progress=progress)
+            finished = job.wait(progress=progress)
+        if len(finished) < job.trials:
+            raise ConflictError(
+                f"someone cancelled or read the job: {len(finished)} of {job.trials} trials came"
+            )
+        return finished

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -110,6 +111,7 @@ class Clock:
         self._latest = latest
         self._apply_late = apply_late
         self._stopped = False
+        self._unread: deque[Frame] = deque()
 
     def info(self) -> pb.ClockInfo:
         return self.network.info().clock
@@ -133,6 +135,11 @@ class Clock:
 
     def read(self, wait_seconds: float = _WAIT_MS / 1000) -> list[Frame]:
         """The unread frames (or only the latest), waiting this long for one."""
+        frames = list(self._unread)
+        self._unread.clear()
+        return frames or self._fetch(wait_seconds)
+
+    def _fetch(self, wait_seconds: float) -> list[Frame]:
         server = self.network.server
         request = pb.ReadFrames(
             network=self.network._ref,
@@ -157,7 +164,10 @@ class Clock:
 
     def __iter__(self) -> Iterator[Frame]:
         while not self._stopped:
-            yield from self.read()
+            if self._unread:
+                yield self._unread.popleft()
+            else:
+                self._unread.extend(self.read())
 
     def __enter__(self) -> Clock:
         return self

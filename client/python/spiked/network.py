@@ -45,7 +45,7 @@ class Network(Shared):
     def _adopt(self, info: pb.NetworkInfo) -> None:
         self._ref.epoch = info.epoch
         self._known = info
-        self._kinds = {entry.name: entry.kind for entry in info.inputs}
+        self._inputs = {entry.name: entry for entry in info.inputs}
 
     @property
     def graph(self) -> Graph:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from . import _upload
 from ._arrays import whole
 from ._shared import name_or_random
 from ._transport import Endpoint, Transport
-from .errors import NotFoundError
+from .errors import ExistsError, NotFoundError
 from .graph import Graph
 from .jobs import Job
 from .network import Network
@@ -152,17 +152,25 @@ class Server:
     ) -> Graph:
         """Uploads compressed sparse rows by source. Groups are lists of ids, which default to positions.
 
-        With `replace`, a graph of that name is deleted first, which fails if it is in use.
+        With `replace`, a graph of that name gives way to this one, unless it is in use.
         """
         name = name_or_random(name, "graph")
         parts = _upload.graph_parts(indptr, targets, weights, ids)
         columns = {**(annotations or {}), **({} if names is None else {"name": names})}
         extras = [graph_pb2.UploadChunk(annotations=[_upload.annotation(*c)]) for c in columns.items()]
         extras += [graph_pb2.UploadChunk(groups=[_upload.group(*g)]) for g in (groups or {}).items()]
-        if replace:
-            with suppress(NotFoundError):
-                self.call(delete_graph={"name": name})
-        return Graph(self, _upload.send_graph(self, name, parts, extras, metadata or {}))
+
+        def send(under: str) -> Graph:
+            return Graph(self, _upload.send_graph(self, under, parts, extras, metadata or {}))
+
+        try:
+            return send(name)
+        except ExistsError:
+            if not replace:
+                raise
+        send(name_or_random(None, "check")).delete()  # a bad upload must not cost the old graph
+        self.graph(name).delete()
+        return send(name)
 
     def generate(self, name: str | None, neurons: int, edges: int, *, seed: int = 0) -> Graph:
         """A seeded random graph with heavy-tailed degrees and weights, made on the server."""
