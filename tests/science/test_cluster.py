@@ -68,6 +68,14 @@ def test_results_equal_one_daemons_and_the_graph_is_uploaded_once(screen, brain,
     assert not any(server.jobs() for server in servers)
 
 
+def test_workers_that_share_a_daemon_share_one_upload(screen, client, start_daemon):
+    shared = start_daemon()
+    address = shared.address
+    with Cluster(client, connect=lambda: spiked.connect(address)) as cluster:
+        assert screen(cluster=cluster).equals(screen())
+    assert len(shared.connect().graphs()) == 1
+
+
 def test_private_daemons(screen, client, backend):
     with Cluster(client, connect=lambda: spiked.local(backend=backend, threads=1)) as cluster:
         assert screen(cluster=cluster).equals(screen())

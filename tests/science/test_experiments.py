@@ -108,7 +108,6 @@ def once_a_job_runs(server, act):
     def watch():
         while not (jobs := [job for job in server.jobs() if job.steps > 1]):
             time.sleep(0.01)
-        time.sleep(0.05)
         act(jobs[0])
 
     threading.Thread(target=watch, daemon=True).start()

@@ -1,5 +1,7 @@
 """Scripts written for the paper's model.py."""
 
+import threading
+
 import numpy as np
 import pandas as pd
 import pyarrow.parquet
@@ -85,6 +87,17 @@ def test_a_result_is_kept_unless_forced(config, capsys):
     assert set(run(config, "x", [])["flywire_id"]) == {D}
     assert run(config, "x", [A], force_overwrite=True).equals(first)
     assert not run(config, "y", [A])["t"].equals(first["t"])
+
+
+def test_a_script_waits_for_another_that_is_uploading_the_same_graph(config, server):
+    first = run(config, "x", [A])
+    (graph,) = server.graphs()
+    graph.delete()
+    upload = server.call(begin_upload={"name": graph.name, "neurons": 4, "edges": 2}).id
+    abandon = threading.Timer(0.3, server.call, kwargs={"finish_upload": {"upload": upload, "abandon": True}})
+    abandon.start()
+    assert run(config, "x", [A], force_overwrite=True).equals(first)
+    abandon.join()
 
 
 def test_default_params_can_be_changed_in_place(config, monkeypatch):

@@ -145,7 +145,7 @@ class _Link(WorkerPlugin):
     def graph(self, server: Server, digest: str, wiring: Connectome) -> Graph:
         with self._lock:
             if digest not in self._graphs:
-                self._graphs[digest] = _resident(server, digest, wiring)
+                self._graphs[digest] = wiring._resident(server, "cluster")
             return self._graphs[digest]
 
     def end(self, run: str) -> None:
@@ -156,17 +156,6 @@ class _Link(WorkerPlugin):
             if job.name.startswith(run):
                 with suppress(errors.NotFoundError):
                     job.delete()
-
-
-def _resident(server: Server, digest: str, wiring: Connectome) -> Graph:
-    for graph in server.graphs():
-        if graph.digest == digest:
-            return graph
-    name = f"cluster-{digest[:16]}"
-    try:
-        return wiring.upload(server, name)
-    except errors.ExistsError:  # another worker of this daemon was quicker
-        return server.graph(name)
 
 
 def _link(worker: Worker, cluster: str) -> _Link:
@@ -190,7 +179,7 @@ def _run_piece(cluster: str, run: str, wiring: Connectome, recipe: Recipe, piece
         server = link.server()
         graph = link.graph(server, recipe.graph_digest, wiring)
         stop_if_ended(0)
-        return run_conditions(graph, recipe, piece, stop_if_ended, f"{run}-{secrets.token_hex(4)}")
+        return run_conditions(graph, recipe, piece, stop_if_ended, run)
     # A daemon that came back without its state no longer finds the graph or the job.
     except (errors.DisconnectedError, errors.UnavailableError, errors.NotFoundError) as error:
         if server is not None and run not in link.ended:

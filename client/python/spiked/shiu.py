@@ -204,11 +204,7 @@ class _Session:
                 count="Excitatory x Connectivity",
                 keep_order=True,
             )
-            resident = [graph for graph in server.graphs() if graph.digest == connectome.digest]
-            self._graph = (
-                resident[0] if resident else connectome.upload(server, f"shiu-{connectome.digest[:12]}")
-            )
-            self._files = files
+            self._graph, self._files = connectome._resident(server, "shiu"), files
         return self._graph
 
     def close(self) -> None:

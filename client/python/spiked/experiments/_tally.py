@@ -6,6 +6,7 @@ Sums are integers, so neither the order of arrival nor how the work is cut chang
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +14,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from spiked._labels import labels
-from spiked.errors import ConflictError
+from spiked._shared import name_or_random
+from spiked.errors import ConflictError, DisconnectedError, NotFoundError
 from spiked.experiments._recipe import Recipe
 from spiked.graph import Graph
-from spiked.jobs import Trial
+from spiked.jobs import Batch, Job, Trial, start
+from spiked.models import Model
 
 _TRIALS_PER_JOB = 1 << 15
 _BYTES_PER_INPUT = 64  # besides its neurons
@@ -69,21 +72,30 @@ def _jobs(graph: Graph, recipe: Recipe, conditions: range) -> Iterator[range]:
     yield range(first, conditions.stop)
 
 
+@contextmanager
+def _job(graph: Graph, model: Model, prefix: str, batch: Batch) -> Iterator[Job]:
+    """Deleted by name, which also works when Ctrl-C comes before the daemon's reply."""
+    name = name_or_random(None, prefix)
+    try:
+        yield start(graph, model, {**batch, "name": name})
+    finally:
+        with suppress(NotFoundError, DisconnectedError):
+            graph.server.call(delete_job={"name": name})
+
+
 def run_conditions(
     graph: Graph,
     recipe: Recipe,
     conditions: range,
     report: Callable[[int], None] = lambda done: None,
-    job_name: str = "",
+    job_prefix: str = "experiment",
 ) -> list[Tally]:
     """`report` is told how many trials are done. Any exception, as from Ctrl-C, ends the job."""
     driven = [graph.select(stimulus.ids) for stimulus in recipe.stimuli]
     tallies: dict[int, Tally] = {}
     done = 0
     for numbers in _jobs(graph, recipe, conditions):
-        with graph.start_trials(
-            recipe.model,
-            name=job_name,
+        batch = Batch(
             seconds=recipe.seconds,
             trials=len(recipe.trial_seeds),
             seeds=np.tile(np.array(recipe.trial_seeds, np.uint64), len(numbers)),
@@ -91,7 +103,8 @@ def run_conditions(
             silenced=recipe.silenced or None,
             conditions=[recipe.condition(number, driven) for number in numbers],
             counts=recipe.record or True,
-        ) as job:
+        )
+        with _job(graph, recipe.model, job_prefix, batch) as job:
             for trial in job:
                 number, tally = numbers[trial.condition], _tally(trial, bool(recipe.record))
                 tallies[number] = tallies[number] + tally if number in tallies else tally

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import time
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,8 @@ from spiked.importing._shuffle import rewire
 if TYPE_CHECKING:
     from spiked.graph import Graph
     from spiked.server import Server
+
+_UPLOAD_PATIENCE_SECONDS = 600
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -74,6 +77,20 @@ class Connectome:
             metadata=self.metadata,
             replace=replace,
         )
+
+    def _resident(self, server: Server, prefix: str) -> Graph:
+        """Any graph with this wiring and these ids. If there is none, it is uploaded."""
+        digest, give_up = self.digest, time.monotonic() + _UPLOAD_PATIENCE_SECONDS
+        while True:
+            for graph in server.graphs():
+                if graph.digest == digest:
+                    return graph
+            try:
+                return self.upload(server, f"{prefix}-{digest[:16]}")
+            except ExistsError:  # another process is uploading it
+                if time.monotonic() > give_up:
+                    raise
+                time.sleep(0.1)
 
     def _is(self, graph: Graph) -> bool:
         columns = self.annotations if self.names is None else {**self.annotations, "name": self.names}
