@@ -132,3 +132,14 @@ def test_the_digest_holds_beside_busy_tenants(server, background, name):
     assert cases.run(
         cases.network(cases.upload(server, case), case), [cases.length(case)]
     ) == own_cases.expected(name)
+
+
+def test_the_fly_fits_its_memory_budget(server, shared, unsanitised):
+    case, _ = cases.reference(shared, "tick", "flywire")
+    graph = cases.upload(server, case)
+    used = []
+    for _ in range(2):
+        cases.network(graph, case).step(20, counts=True)
+        used.append(sum(device.used_bytes for device in server.info().devices))
+    assert graph.info().device_bytes <= 64e6
+    assert 0 < used[1] - used[0] <= 8e6

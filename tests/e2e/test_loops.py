@@ -49,7 +49,7 @@ def test_one_round_trip_carries_inputs_and_a_reward_and_returns_everything(serve
 def test_a_clock_gives_the_bits_of_steps_and_does_not_drift(server, kind):
     graph = lively_graph(server)
     network, twin = lively(graph, kind), lively(graph, kind)
-    with network.start_clock(7, speed=3, spikes=True, counts=[0, 1]) as clock:
+    with network.start_clock(7, speed=3 * network.dt_ms, spikes=True, counts=[0, 1]) as clock:
         frames = take(clock, 60)
         with pytest.raises(spiked.ConflictError):
             network.step()
@@ -58,7 +58,7 @@ def test_a_clock_gives_the_bits_of_steps_and_does_not_drift(server, kind):
         assert (frame.period, frame.skipped, frame.first_step) == (period, 0, 7 * period)
         assert_same_bits(frame.spikes.indices, expected.spikes.indices)
         assert_same_bits(frame.counts, expected.counts)
-        assert frame.due_ns - frames[0].due_ns == pytest.approx(period * 7e6 * network.dt_ms / 3, abs=100)
+        assert frame.due_ns - frames[0].due_ns == pytest.approx(period * 7e6 / 3, abs=100)
         assert frame.ready_ns >= frame.due_ns
     twin.step(network.now - twin.now)
     assert cases.run(network, [30]) == cases.run(twin, [30])
@@ -136,19 +136,20 @@ def test_the_latest_output_only(server):
 
 
 def test_it_never_waits_for_a_reader(server):
-    size = 20_000
-    network = wired(server, size).network(spiked.Tick(kicks=0, threshold=-1, refractory=0))
-    with network.start_clock(5, speed=5, spikes=True) as clock:
-        first = clock.read(20)[-1]
+    network = wired(server, 4096).network(MIRROR)
+    # The server keeps 32 MiB of frames, which is about a hundred of these.
+    with network.start_clock(10, traces=network.graph.all) as clock:
+        eventually(lambda: network.now > 1300)
+        frame = clock.read()[0]
+    assert frame.skipped == frame.period > 0
+    assert frame.traces.steps.tolist() == list(range(10 * frame.period, 10 * frame.period + 10))
 
-        def fell_behind():
-            start = network.now
-            eventually(lambda: network.now > 2 * start + 500)
-            return next((frame for frame in clock.read() if frame.skipped), None)
 
-        frame = eventually(fell_behind)
-    assert frame.period > first.period + frame.skipped
-    assert (frame.first_step, len(frame.spikes)) == (5 * frame.period, 5 * size)
+def test_leaving_the_loop_and_coming_back_loses_no_frame(server):
+    network = lively(lively_graph(server))
+    with network.start_clock(2) as clock:
+        eventually(lambda: network.now > 40)
+        assert [frame.period for frame in take(clock, 3) + take(clock, 3)] == list(range(6))
 
 
 def test_weights_are_replaced_while_the_clock_runs(server):

@@ -123,13 +123,14 @@ def test_gains_belong_to_the_network(server):
 
 def test_every_spike_arrives_when_they_fill_several_replies(server):
     size = 20_000
-    steps = (70 << 20) // (4 * size)
+    steps = (160 << 20) // (4 * size)
     result = (
         wired(server, size)
         .network(ALL_FIRE)
         .step(steps, spikes=True, counts=[7], groups=[range(3)], traces=[1])
     )
-    assert len(result._replies) > 1
+    replies = len(result._replies)
+    assert replies > 1
     assert (result.spikes.per_step == size).all()
     assert (result.spikes.indices.reshape(steps, size) == np.arange(size)).all()
     assert (result.counts[0], result.groups[0], len(result.traces.values)) == (steps, 3 * steps, steps)
@@ -212,3 +213,13 @@ def test_snapshots_by_label(start_daemon, tmp_path):
     assert cases.run(network, [60]) == cases.run(server.load(tmp_path / "early"), [60]) == future
     network.delete_snapshot("early")
     assert "early" not in [snapshot.label for snapshot in network.snapshots()]
+
+
+def test_a_timeline_of_a_running_network(server, background):
+    network = lively(lively_graph(server))
+    background(network.step, FOR_EVER)
+    eventually(lambda: network.now)
+    timeline = eventually(lambda: (recorded := network.timeline(0.05)).name.data and recorded)
+    begin, end = (np.frombuffer(times.data, np.uint64) for times in (timeline.begin_ns, timeline.end_ns))
+    assert (begin <= end).all()
+    assert max(timeline.name.data) < len(timeline.names)

@@ -5,6 +5,7 @@ import os
 import signal
 
 import numpy as np
+import psutil
 import pytest
 
 import spiked
@@ -198,3 +199,11 @@ def test_a_job_read_across_a_restart_yields_each_trial_once(start_daemon, tmp_pa
     daemon.start()
     trials = sorted([*trials, *job], key=lambda trial: trial.trial)
     assert_same_bits([trial.counts for trial in trials], batch(graph, "exp_lif", trials=400).counts())
+
+
+def test_a_batch_uses_every_thread_of_the_cpu_back_end(start_daemon):
+    daemon = start_daemon("--threads", 3, backend="cpu")
+    model, inputs = lively_options("exp_lif")
+    lively_graph(daemon.connect()).start_trials(model, inputs=inputs, steps=FOR_EVER, trials=30)
+    process = psutil.Process(daemon.pid)
+    eventually(lambda: sum(thread.user_time > 0.15 for thread in process.threads()) >= 3, 20)
