@@ -67,6 +67,12 @@ def test_the_whole_api(own_daemon, tmp_path):
     assert "[       OK ] a_recording_replays" in Programs(own_daemon.address, tmp_path).text("", "api_test")
 
 
+def test_the_api_test_leaves_a_daemon_in_use_alone(ctl, chain):
+    with ctl.start("", "api_test") as process:
+        ctl.finish(process, 2)
+    assert len(ctl("graph list")) == 1
+
+
 def test_the_whole_api_runs_each_request_once_though_every_third_reply_is_cut(own_daemon, tmp_path):
     cuts = []
     with cutting_proxy(own_daemon, 3, cuts) as address:

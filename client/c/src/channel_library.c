@@ -99,17 +99,22 @@ static void library_close(channel *base) {
     free(self);
 }
 
-/* nng checks the certificate against the host name in the address. */
 static spiked_status require_certificate(nng_dialer dialer, const char *ca_file) {
     if (!ca_file)
         return failure(SPIKED_INVALID, "TLS needs the certificate of whoever signed the server's: "
                                        "name its file in SPIKED_CA_FILE");
     nng_tls_config *config;
-    int error = nng_dialer_get_ptr(dialer, NNG_OPT_TLS_CONFIG, (void **)&config);
-    if (!error)
-        error = nng_tls_config_auth_mode(config, NNG_TLS_AUTH_MODE_REQUIRED);
-    if (!error)
-        error = nng_tls_config_ca_file(config, ca_file);
+    const nng_url *url;
+    int error;
+    if ((error = nng_dialer_get_url(dialer, &url)) ||
+        (error = nng_tls_config_alloc(&config, NNG_TLS_MODE_CLIENT)))
+        return failure(SPIKED_UNSUPPORTED, "cannot set up TLS: %s", nng_strerror(error));
+    if (!(error = nng_tls_config_auth_mode(config, NNG_TLS_AUTH_MODE_REQUIRED)) &&
+        !(error = nng_tls_config_server_name(config, url->u_hostname)) &&
+        !(error = nng_tls_config_ca_file(config, ca_file)))
+        error = nng_dialer_set_ptr(dialer, NNG_OPT_TLS_CONFIG, config);
+    nng_tls_config_free(config); /* the dialer holds its own reference */
+
     return error ? failure(SPIKED_INVALID, "cannot use the CA file %s: %s", ca_file, nng_strerror(error))
                  : SPIKED_OK;
 }
@@ -133,8 +138,10 @@ static spiked_status dial(library_channel *self, const spiked_options *options) 
         return failure(SPIKED_NO_MEMORY, "%s", nng_strerror(error));
     if ((error = nng_dialer_create(&dialer, self->socket, options->address)))
         return failure(SPIKED_INVALID, "%s", nng_strerror(error));
-    if (strncmp(options->address, "tls", strlen("tls")) == 0 && require_certificate(dialer, options->ca_file))
-        return SPIKED_INVALID;
+    bool secure = strncmp(options->address, "tls", strlen("tls")) == 0;
+    spiked_status status = secure ? require_certificate(dialer, options->ca_file) : SPIKED_OK;
+    if (status)
+        return status;
     nng_dialer_set_bool(dialer, NNG_OPT_TCP_KEEPALIVE, true); /* ipc has no such option */
     error = nng_dialer_start(dialer, 0);
     if (error == NNG_EPEERAUTH || error == NNG_ECRYPTO)

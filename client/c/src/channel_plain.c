@@ -181,7 +181,9 @@ static spiked_status greet(plain_channel *self, const patience *wait) {
     if (!status)
         status = fill(self, &held, sizeof theirs, wait);
     if (!status && memcmp(self->received.data, theirs, sizeof theirs) != 0)
-        return failure(SPIKED_PROTOCOL, "what listens there is not spiked, or it wants tls+tcp://");
+        return failure(SPIKED_PROTOCOL, "what listens there is not spiked");
+    if (status == SPIKED_DISCONNECTED && !self->prefix_bytes)
+        return failure(status, "%s before greeting; it may want tls+tcp://", spiked_error());
     return status;
 }
 

@@ -126,6 +126,16 @@ spiked_status exchange_send(spiked_client *client) {
     return deliver(client, &(retries){0}, &wait, NULL);
 }
 
+static spiked_status reply_lost(const spiked_client *client, spiked_status cause) {
+    if (client->request_only_reads)
+        return failure(cause == SPIKED_UNREACHABLE ? SPIKED_DISCONNECTED : cause,
+                       "lost the connection before the reply: %s", spiked_error());
+    return failure(
+        cause == SPIKED_GAVE_UP ? cause : SPIKED_DISCONNECTED,
+        "lost the connection before the reply, so the request may or may not have taken effect: %s",
+        spiked_error());
+}
+
 spiked_status exchange_receive(spiked_client *client, spiked_array *reply) {
     patience wait = patience_for(client, client->options.timeout_ms);
     uint64_t instance = client->instance;
@@ -143,10 +153,6 @@ spiked_status exchange_receive(spiked_client *client, spiked_array *reply) {
             attempts = (retries){0}; /* a long Step may lose several connections, hours apart */
         if ((status = pause_for_retry(client, &attempts, &wait)) ||
             (status = deliver(client, &attempts, &wait, client->request_only_reads ? NULL : &instance)))
-            return failure(status == SPIKED_GAVE_UP ? status : SPIKED_DISCONNECTED,
-                           "lost the connection before the reply%s: %s",
-                           client->request_only_reads ? ""
-                                                      : ", so the request may or may not have taken effect",
-                           spiked_error());
+            return reply_lost(client, status);
     }
 }

@@ -2,6 +2,7 @@
 #include "fixture.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 spiked_client *client;
 spiked_ref chain;
@@ -105,7 +106,20 @@ double parameter(const spiked_parameter *parameters, size_t count, const char *n
     return 0;
 }
 
+/* The tests delete whatever they find, so they must never meet a daemon that holds someone's work. */
+static bool daemon_is_empty(void) {
+    size_t graphs = 1;
+    if (spiked_connect(NULL, &client) || spiked_list_graphs(client, NULL, &graphs))
+        fprintf(stderr, "%s\n", spiked_error());
+    spiked_close(client);
+    return graphs == 0;
+}
+
 int main(int argc, char **argv) {
+    if (!getenv("SPIKED_ADDRESS") || !daemon_is_empty()) {
+        fprintf(stderr, "usage: SPIKED_ADDRESS=AN_EMPTY_DAEMON api_test [PATTERN]\n");
+        return 2;
+    }
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     return connection_tests() + graph_tests() + network_tests() + loop_tests() + job_tests() +
