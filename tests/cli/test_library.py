@@ -192,3 +192,19 @@ def test_the_clocked_benchmark_gets_every_period(ctl, daemon, loop):
     figures = json.loads(ctl.text(f"{daemon.address} n eye 16 0.2", "bench_clocked"))
     assert (figures["outputs"], figures["skipped"]) == (200, 0)
     assert ctl("network show n")["clock"]["state"] == "paused"
+
+
+def test_trials_outlive_a_restart_and_each_counts_once(own_daemon, tmp_path):
+    ctl = Programs(own_daemon.address, tmp_path)
+    ctl("graph generate g --neurons 1000 --edges 10000")
+    batch = "trials g 100 --model tick --repeats 60 --sum all --spikes s.csv --json"
+    expected = ctl(batch)["rates"]
+    # Spikes that nobody reads from the pipe hold the client in the middle of the job.
+    with ctl.start(batch.replace("s.csv", "-") + " --each each.csv") as reading:
+        reading.stdout.readline()
+        own_daemon.stop()
+        own_daemon.start()
+        ctl.finish(reading)
+    each = ctl.table("each.csv")
+    assert sorted(int(row["trial"]) for row in each) == list(range(60))
+    assert np.mean([int(row["spikes"]) * 10 for row in each]) == pytest.approx(expected[0]["mean_hz"])
