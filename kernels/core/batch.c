@@ -30,6 +30,7 @@ struct sk_batch {
     queue finished;
     size_t backlog; /* how many trials to hold beyond those seated */
     bool lost_trial;
+    bool inputs_stay; /* the next lone trial has the inputs that the network holds */
 };
 
 static void push(queue *list, sk_trial_run *run) {
@@ -154,7 +155,9 @@ static sk_status begin_lone(sk_batch *batch, sk_error *error) {
     batch->running = pop(batch->lone.length ? &batch->lone : &batch->put_off);
     const sk_trial *trial = &batch->running->result.trial;
     sk_pace_begin(&batch->pace);
-    SK_TRY(sk_network_set_inputs(batch->network, trial->inputs, trial->input_count, error));
+    if (!batch->inputs_stay)
+        SK_TRY(sk_network_set_inputs(batch->network, trial->inputs, trial->input_count, error));
+    batch->inputs_stay = false;
     return sk_network_reset(batch->network, trial->seed, true, error);
 }
 
@@ -183,6 +186,8 @@ static sk_status advance_lone(sk_batch *batch, sk_lane *lane, uint64_t deadline_
     SK_TRY(sk_trial_absorb(run, spec, network->graph->wiring.neurons, result, error));
     if (result->reported) {
         sk_pace_finish(&batch->pace);
+        batch->inputs_stay = batch->lone.length &&
+                             sk_trials_share_inputs(&run->result.trial, &batch->lone.first->result.trial);
         push(&batch->finished, run);
         batch->running = NULL;
     } else if (may_wait && needed_ns > 0) {

@@ -29,6 +29,11 @@ struct sk_crowd_ops {
     sk_status (*advance)(void *crowd, sk_batch *batch, sk_lane *lane, uint64_t budget_ns, sk_error *error);
 };
 
+/* As the repeats of a condition do. Neither trial's result has been taken. */
+static inline bool sk_trials_share_inputs(const sk_trial *a, const sk_trial *b) {
+    return a->inputs == b->inputs && a->input_count == b->input_count;
+}
+
 void sk_batch_finish(sk_batch *batch, sk_trial_run *run);
 void sk_batch_evict(sk_batch *batch, sk_trial_run *run); /* it starts again, alone */
 

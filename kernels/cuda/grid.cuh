@@ -1,6 +1,7 @@
 // What a model's resident kernel needs beyond its model: a barrier, the decision to stop, and the timeline.
 #pragma once
 
+#include "kernels/cuda/overlap.cuh"
 #include "kernels/cuda/run.h"
 #include "kernels/cuda/warp.cuh"
 
@@ -80,6 +81,7 @@ class Barrier {
     };
 
     __device__ Barrier(const sk_cuda_run &run, Shared &shared) : run(run), shared(shared) {
+        let_next_kernel_start();
         if (is_timekeeper()) {
             shared.stopwatch.start(run.budget_ns, LOOK_EVERY_NS);
             shared.expired = false;

@@ -29,7 +29,7 @@ sk_status sk_cuda_open_lane(sk_lane *lane, sk_error *error) {
         return sk_fail_host_memory(error, "a lane");
     SK_TRY(sk_cuda_select(lane->device, error));
     SK_TRY(sk_cuda_check(cudaStreamCreateWithFlags(&own->stream, cudaStreamNonBlocking), "a stream", error));
-    SK_TRY(sk_cuda_check(sk_cuda_load_observers(), "loading kernels", error));
+    SK_TRY(sk_cuda_check(sk_cuda_load_observers(&own->observes_early), "loading kernels", error));
     SK_TRY(open_device_buffers(lane->device, own, error));
     SK_TRY(sk_pinned_reserve(&own->inbox, SK_CUDA_QUERY_BYTES + SK_CUDA_FETCHED_PLAN_BYTES, error));
     for (unsigned turn = 0; turn < 2; turn++) {

@@ -2,8 +2,10 @@
 // block to leave multiplies small readouts and tells the host, so a closed loop costs two launches in all.
 // Every float has one owner that takes the steps in order, so the bits do not depend on scheduling.
 #include "kernels/core/lane.h"
+#include "kernels/cuda/grid.cuh"
 #include "kernels/cuda/groups.cuh"
 #include "kernels/cuda/observe.h"
+#include "kernels/cuda/overlap.cuh"
 #include "kernels/cuda/spike_lists.cuh"
 #include "kernels/readout/product.h"
 
@@ -11,6 +13,7 @@ namespace {
 
 constexpr uint32_t THREADS = 256, WARPS = THREADS / 32;
 constexpr uint32_t MOST_BLOCKS_A_DUTY = 512;
+constexpr uint32_t COLUMNS_AT_ONCE = 4;
 constexpr uint64_t SMALL_MATRIX = 32768; // weights that one block multiplies sooner than another launch could
 
 enum Duty {
@@ -59,18 +62,32 @@ __device__ void learn(const sk_cuda_observation &seen, uint32_t steps, uint32_t 
     learning.target_ages[edge] = synapse.target_age;
 }
 
+// A few columns at once, so that their loads overlap.
 __device__ void smooth(const sk_cuda_observation &seen, const sk_cuda_readout &readout, uint32_t steps,
-                       uint32_t column) {
-    uint32_t neuron = readout.neurons[column];
-    float rate = readout.rates[column];
-    for (uint32_t first = 0; first < steps; first += 32) {
-        uint32_t count = min(steps - first, 32U), train = spike_train(seen, neuron, first, count);
-        for (uint32_t k = 0; k < count; k++)
-            rate = sk_smooth(readout.smoothing, rate, train >> k & 1);
+                       uint32_t first_column, uint32_t stride) {
+    uint32_t neurons[COLUMNS_AT_ONCE];
+    float rates[COLUMNS_AT_ONCE];
+#pragma unroll
+    for (uint32_t k = 0; k < COLUMNS_AT_ONCE; k++) {
+        uint32_t column =
+            first_column + k * stride < readout.neuron_count ? first_column + k * stride : first_column;
+        neurons[k] = __ldg(&readout.neurons[column]);
+        rates[k] = readout.rates[column];
     }
-    readout.rates[column] = rate;
-    if (readout.host_rates)
-        readout.host_rates[column] = rate;
+    const uint32_t *row = seen.raster;
+#pragma unroll 4
+    for (uint32_t step = 0; step < steps; step++, row += seen.raster_words) {
+#pragma unroll
+        for (uint32_t k = 0; k < COLUMNS_AT_ONCE; k++)
+            rates[k] = sk_smooth(readout.smoothing, rates[k], row[neurons[k] / 32] >> neurons[k] % 32 & 1);
+    }
+#pragma unroll
+    for (uint32_t k = 0, column = first_column; k < COLUMNS_AT_ONCE; k++, column += stride) {
+        if (column < readout.neuron_count)
+            readout.rates[column] = rates[k];
+        if (column < readout.neuron_count && readout.host_rates)
+            readout.host_rates[column] = rates[k];
+    }
 }
 
 __device__ void multiply(const sk_cuda_readout &readout, uint32_t warp, uint32_t warps, float *outputs) {
@@ -126,6 +143,17 @@ __device__ void conclude(const sk_cuda_observation &seen, uint32_t steps, uint64
         seen.control->spike_count = seen.control->steps_done = 0;
 }
 
+// Brings what a closed loop's readouts only read into L1, while the model's kernel still runs.
+__device__ void warm_readouts(const sk_cuda_observation &seen) {
+    __shared__ uint32_t sink;
+    for (const sk_cuda_readout *readout = seen.readouts; readout < seen.readouts + seen.readout_count;
+         readout++) {
+        warm_cache(readout->neurons, readout->neuron_count * sizeof(uint32_t), sink);
+        if (readout->host_outputs && !is_large(*readout))
+            warm_cache(readout->matrix_data, readout->matrix_bytes, sink);
+    }
+}
+
 // Returns whether it may have written to the host.
 __device__ bool do_duty(const sk_cuda_observation &seen, uint32_t duty, uint32_t block, uint32_t blocks,
                         uint32_t steps, uint64_t spike_count) {
@@ -157,19 +185,23 @@ __device__ bool do_duty(const sk_cuda_observation &seen, uint32_t duty, uint32_t
         return true;
     default:
         const sk_cuda_readout &readout = seen.readouts[duty - SMOOTH];
-        for (uint32_t column = first; column < readout.neuron_count; column += stride)
-            smooth(seen, readout, steps, column);
+        for (uint32_t column = first; column < readout.neuron_count; column += COLUMNS_AT_ONCE * stride)
+            smooth(seen, readout, steps, column, stride);
         return readout.host_rates;
     }
 }
 
 __global__ void __launch_bounds__(THREADS)
     observe(const __grid_constant__ sk_cuda_observation seen, const __grid_constant__ Roster roster) {
-    uint32_t steps = seen.control->steps_done, duty = 0;
-    uint64_t spike_count = seen.control->spike_count;
+    uint32_t duty = 0;
     while (duty < DUTIES && blockIdx.x >= roster.end[duty])
         duty++;
     uint32_t begin = duty ? roster.end[duty - 1] : 0;
+    if (gridDim.x == 1)
+        warm_readouts(seen);
+    await_previous_kernel();
+    uint32_t steps = seen.control->steps_done;
+    uint64_t spike_count = seen.control->spike_count;
     bool wrote_to_host = duty < DUTIES && do_duty(seen, duty, blockIdx.x - begin, roster.end[duty] - begin,
                                                   steps, spike_count);
     if (roster.concludes && is_last_block(seen.control, wrote_to_host))
@@ -178,6 +210,7 @@ __global__ void __launch_bounds__(THREADS)
 
 __global__ void __launch_bounds__(THREADS, 4)
     multiply_large(const __grid_constant__ sk_cuda_observation seen) {
+    await_previous_kernel();
     uint32_t steps = seen.control->steps_done;
     uint64_t spike_count = seen.control->spike_count;
     for (uint32_t slot = 0; slot < seen.readout_count && steps == seen.steps; slot++)
@@ -205,8 +238,9 @@ Roster make_roster(const sk_cuda_observation &seen) {
     threads[COPY_COUNTS] = seen.host_counts ? sk_ceil_div(seen.neurons, 4) : 0;
     threads[COPY_SAMPLES] = sk_ceil_div((uint64_t)seen.probe_count * seen.steps, 4 * seen.probe_every);
     for (uint32_t slot = 0; slot < seen.readout_count; slot++)
-        threads[SMOOTH + slot] =
-            seen.steps || seen.readouts[slot].host_rates ? seen.readouts[slot].neuron_count : 0;
+        threads[SMOOTH + slot] = seen.steps || seen.readouts[slot].host_rates
+                                     ? sk_ceil_div(seen.readouts[slot].neuron_count, COLUMNS_AT_ONCE)
+                                     : 0;
     Roster roster;
     for (uint32_t duty = 0, blocks = 0; duty < DUTIES; duty++)
         roster.end[duty] = blocks +=
@@ -216,15 +250,16 @@ Roster make_roster(const sk_cuda_observation &seen) {
 
 } // namespace
 
-cudaError_t sk_cuda_load_observers(void) {
-    cudaFuncAttributes unused;
+cudaError_t sk_cuda_load_observers(bool *launch_early) {
+    cudaFuncAttributes attributes;
     for (void *kernel : {(void *)observe, (void *)multiply_large, (void *)reward})
-        if (cudaError_t code = cudaFuncGetAttributes(&unused, kernel))
+        if (cudaError_t code = cudaFuncGetAttributes(&attributes, kernel))
             return code;
+    *launch_early = can_launch_early(attributes);
     return cudaSuccess;
 }
 
-cudaError_t sk_cuda_observe(const sk_cuda_observation *seen, cudaStream_t stream) {
+cudaError_t sk_cuda_observe(const sk_cuda_observation *seen, bool launch_early, cudaStream_t stream) {
     uint32_t large_rows = 0;
     for (uint32_t slot = 0; slot < seen->readout_count; slot++)
         if (is_large(seen->readouts[slot]))
@@ -232,10 +267,11 @@ cudaError_t sk_cuda_observe(const sk_cuda_observation *seen, cudaStream_t stream
     Roster roster = make_roster(*seen);
     roster.concludes = large_rows == 0;
     if (uint32_t blocks = max(roster.end[DUTIES - 1], (uint32_t)roster.concludes))
-        observe<<<blocks, THREADS, 0, stream>>>(*seen, roster);
-    if (large_rows)
-        multiply_large<<<sk_ceil_div(large_rows, WARPS), THREADS, 0, stream>>>(*seen);
-    return cudaGetLastError();
+        if (cudaError_t code = launch_after(launch_early, observe, blocks, THREADS, stream, *seen, roster))
+            return code;
+    return large_rows ? launch_after(launch_early, multiply_large, sk_ceil_div(large_rows, WARPS), THREADS,
+                                     stream, *seen)
+                      : cudaSuccess;
 }
 
 cudaError_t sk_cuda_reward(const sk_cuda_learning *learning, double push, cudaStream_t stream) {

@@ -28,6 +28,8 @@ typedef struct {
     const uint32_t *neurons;
     float *rates;
     sk_matrix_view matrix;
+    const void *matrix_data;
+    size_t matrix_bytes;
     float *staged_outputs;            /* on the device */
     float *host_rates, *host_outputs; /* NULL unless wanted */
 } sk_cuda_readout;
@@ -59,9 +61,9 @@ typedef struct {
 } sk_cuda_observation;
 
 /* Loading a kernel on its first launch would delay a slice by milliseconds. */
-cudaError_t sk_cuda_load_observers(void);
+cudaError_t sk_cuda_load_observers(bool *launch_early);
 
-cudaError_t sk_cuda_observe(const sk_cuda_observation *observation, cudaStream_t stream);
+cudaError_t sk_cuda_observe(const sk_cuda_observation *observation, bool launch_early, cudaStream_t stream);
 cudaError_t sk_cuda_reward(const sk_cuda_learning *learning, double push, cudaStream_t stream);
 
 SK_END_C

@@ -89,6 +89,8 @@ static size_t lay_out_reports(sk_lane *lane, char *base) {
             .neurons = readout->neurons.data,
             .rates = readout->rates.data,
             .matrix = readout->matrix.view,
+            .matrix_data = readout->matrix.buffer.data,
+            .matrix_bytes = readout->matrix.buffer.bytes,
             .staged_outputs = (float *)own->staged_outputs.data + slot * SK_MAX_READOUT_OUTPUTS,
         };
         result->readouts[slot].outputs = described->host_outputs =
@@ -214,7 +216,8 @@ static sk_status observe(sk_lane *lane, sk_error *error) {
     sk_cuda_lane *own = lane->own;
     __atomic_store_n(&sk_cuda_outcome_of(own)->done, false, __ATOMIC_RELAXED);
     own->next_check_ns = sk_now_ns() + FAULT_CHECK_NS;
-    return sk_cuda_check(sk_cuda_observe(&own->observation, own->stream), "launching the observers", error);
+    return sk_cuda_check(sk_cuda_observe(&own->observation, own->observes_early, own->stream),
+                         "launching the observers", error);
 }
 
 static sk_status enqueue(sk_lane *lane, sk_error *error) {

@@ -187,8 +187,7 @@ static sk_admission admit(void *pointer, sk_trial_run *run) {
     if (own->next_seat == own->seat_count ||
         own->posted_bytes + SK_SEAT_ROWS * POSTED_ROW_BYTES > MOST_POSTED_BYTES)
         return SK_SEATS_FULL;
-    if (!own->has_latest || trial->inputs != own->latest.inputs ||
-        trial->input_count != own->latest.input_count)
+    if (!own->has_latest || !sk_trials_share_inputs(trial, &own->latest))
         own->latest_suits = is_seatable(trial) && post_rows(own, trial);
     own->latest = *trial;
     own->has_latest = true;

@@ -205,7 +205,7 @@ template <typename Sum> struct Trial {
             args.counts[place] = args.cells.hold[place] = 0;
             for (uint32_t word = 0; word < args.model.flight_words; word++)
                 args.cells.in_flight[(size_t)word * args.cells.stride + place] = 0;
-            Heard<Sum>(args.mail, place, take_notice(args.mail, place).heard);
+            Heard<Sum>::clear(args.mail, place, take_notice(args.mail, place).heard);
         }
     }
 };

@@ -17,7 +17,7 @@ __device__ __forceinline__ sk_lif_notice take_notice(const sk_lif_mail &mail, ui
     return {notice.x, notice.y};
 }
 
-// A neuron's sums for a window, taken out of the mail in one round of loads.
+// A neuron's sums for a window, read from the mail in one round of loads.
 template <typename Sum> struct Heard {
     static constexpr uint32_t PER_VECTOR = sizeof(uint4) / sizeof(Sum), VECTORS = SK_LIF_WINDOW / PER_VECTOR;
     union {
@@ -26,15 +26,26 @@ template <typename Sum> struct Heard {
     };
 
     __device__ __forceinline__ Heard(const sk_lif_mail &mail, uint32_t place, uint32_t steps) {
-        uint4 *from = static_cast<uint4 *>(mail.sums) + (size_t)place * VECTORS;
-        auto is_used = [&](uint32_t k) { return steps & low_bits(PER_VECTOR) << k * PER_VECTOR; };
 #pragma unroll
         for (uint32_t k = 0; k < VECTORS; k++)
-            vectors[k] = is_used(k) ? __ldcg(&from[k]) : uint4{};
+            vectors[k] = is_used(steps, k) ? __ldcg(&box(mail, place)[k]) : uint4{};
+    }
+
+    // Not until the sums have been used: a store behind a pending load of its address stalls the whole SM.
+    __device__ __forceinline__ static void clear(const sk_lif_mail &mail, uint32_t place, uint32_t steps) {
 #pragma unroll
         for (uint32_t k = 0; k < VECTORS; k++)
-            if (is_used(k))
-                from[k] = {};
+            if (is_used(steps, k))
+                box(mail, place)[k] = {};
+    }
+
+  private:
+    __device__ static uint4 *box(const sk_lif_mail &mail, uint32_t place) {
+        return static_cast<uint4 *>(mail.sums) + (size_t)place * VECTORS;
+    }
+
+    __device__ static bool is_used(uint32_t steps, uint32_t vector) {
+        return steps & low_bits(PER_VECTOR) << vector * PER_VECTOR;
     }
 };
 
@@ -124,6 +135,8 @@ __device__ __forceinline__ uint32_t run_window(const sk_lif &model, const sk_lif
         fired = coast(model, cell, heard.sums, notice, length, neuron.hold());
     else
         fired = step_by_step(model, cell, heard.sums, notice.events, length, neuron);
+    if (notice.heard)
+        Heard<Sum>::clear(mail, place, notice.heard);
     cells.u[place] = cell.u;
     cells.g[place] = cell.g;
     if (cell.hold != held)

@@ -60,14 +60,16 @@ template <bool Snug> struct TileWork {
         });
     }
 
+    // Brings the tile's part of the graph into L1, if it fits and will be read often enough.
     __device__ __forceinline__ void warm_up() {
         constexpr uint32_t WORTHWHILE_STEPS = 32, CACHE_ROOM = 144 << 10;
         uint32_t first_edge = args.rows.indptr[tile.first_neuron],
                  edges = args.rows.indptr[tile.first_neuron + tile.neurons] - first_edge;
-        if (args.run.steps < WORTHWHILE_STEPS || edges > (CACHE_ROOM - min(72 * tile.words, CACHE_ROOM)) / 4)
+        uint32_t weight_bytes = tile.words * 32 * sizeof(int16_t);
+        if (args.run.steps < WORTHWHILE_STEPS || (size_t)edges * sizeof(uint32_t) + weight_bytes > CACHE_ROOM)
             return;
         warm_cache(args.positions + first_edge, edges * sizeof(uint32_t), shared.fired);
-        warm_cache(args.weights + tile.first_word * 32, tile.words * 32 * sizeof(int16_t), shared.fired);
+        warm_cache(args.weights + tile.first_word * 32, weight_bytes, shared.fired);
         if (args.gained)
             warm_cache(args.gained + tile.first_word, tile.words * sizeof(sk_rank_word), shared.fired);
     }
