@@ -138,7 +138,7 @@ __device__ void conclude(const sk_cuda_observation &seen, uint32_t steps, uint64
         return;
     __threadfence_system();
     *(volatile uint32_t *)&seen.host_outcome->done = true;
-    seen.control->barrier = seen.control->blocks_done = 0;
+    seen.control->barrier = seen.control->blocks_done = seen.control->tickets = 0;
     if (!try_again)
         seen.control->spike_count = seen.control->steps_done = 0;
 }

@@ -1,295 +1,102 @@
-// Many ticks in one launch. Bits are only ever ORed and counts added, so no schedule can change the result.
-#include "kernels/cuda/grid.cuh"
-#include "kernels/cuda/row_queue.cuh"
-#include "kernels/cuda/tick/fold.cuh"
-#include "kernels/cuda/tick/kernel.h"
+// Many ticks in one launch, on either schedule. Round r takes in the spikes of step r - 1 and runs step r.
+#include "kernels/cuda/tick/tile.cuh"
 
 namespace {
 
-constexpr uint32_t THREADS = SK_TICK_THREADS, CELLS = SK_TICK_TILE_NEURONS / THREADS;
 constexpr uint32_t MOST_ADDENDS = 4096; // more would take from the L1 cache that holds the graph
-constexpr uint32_t SPARE_ADDENDS = 4;   // for fold's reading ahead
+constexpr uint32_t CLERK = 64;          // a thread for small jobs, in a warp that has no part in the barrier
 
-struct Shared {
-    alignas(16) sk_rank_word words[SK_TICK_CHUNK_WORDS + 1]; // of the chunk of bits in hand
-    uint32_t warp_totals[32];
-    uint32_t kicks[SK_TICK_TILE_NEURONS];
-    uint32_t values_at[SK_MAX_INPUTS];
-    RowQueue<SK_TICK_TILE_NEURONS> queue;
-    uint32_t fired;
-    Barrier::Shared barrier;
-    double addends[SPARE_ADDENDS]; // and addend_room more
-};
-
-// A thread's neuron, in registers.
-struct Cell {
-    float membrane, baseline;
-    uint32_t wait, input_row;
-    sk_tick_span in;
-    uint32_t out_begin, out_end;
-};
-
-// One block's work on one tile.
-template <bool Snug> struct TileWork {
-    const sk_tick_args &args;
-    Shared &shared;
-    sk_tick_tile tile;
-    Cell cells[CELLS];
-
-    template <typename Visit> __device__ __forceinline__ void each_cell(Visit visit) {
-#pragma unroll
-        for (uint32_t k = 0; k < CELLS; k++)
-            if (uint32_t local = k * THREADS + threadIdx.x; local < tile.neurons)
-                visit(cells[k], tile.first_neuron + local);
-    }
-
-    __device__ __forceinline__ void load(uint32_t index) {
-        tile = args.tiles[index];
-        each_cell([&](Cell &cell, uint32_t neuron) {
-            cell = {args.membrane[neuron],       args.baseline[neuron],
-                    args.wait[neuron],           input_row_of(args.run.inputs, neuron),
-                    args.spans[neuron],          args.rows.indptr[neuron],
-                    args.rows.indptr[neuron + 1]};
-        });
-    }
-
-    __device__ __forceinline__ void store() {
-        each_cell([&](const Cell &cell, uint32_t neuron) {
-            args.membrane[neuron] = cell.membrane;
-            args.wait[neuron] = cell.wait;
-        });
-    }
-
-    // Brings the tile's part of the graph into L1, if it fits and will be read often enough.
-    __device__ __forceinline__ void warm_up() {
-        constexpr uint32_t WORTHWHILE_STEPS = 32, CACHE_ROOM = 144 << 10;
-        uint32_t first_edge = args.rows.indptr[tile.first_neuron],
-                 edges = args.rows.indptr[tile.first_neuron + tile.neurons] - first_edge;
-        uint32_t weight_bytes = tile.words * 32 * sizeof(int16_t);
-        if (args.run.steps < WORTHWHILE_STEPS || (size_t)edges * sizeof(uint32_t) + weight_bytes > CACHE_ROOM)
-            return;
-        warm_cache(args.positions + first_edge, edges * sizeof(uint32_t), shared.fired);
-        warm_cache(args.weights + tile.first_word * 32, weight_bytes, shared.fired);
-        if (args.gained)
-            warm_cache(args.gained + tile.first_word, tile.words * sizeof(sk_rank_word), shared.fired);
-    }
-
-    // Every tile draws all the kicks and keeps its own. The last threads do it, as they have least else to
-    // do.
-    __device__ __forceinline__ void draw_kicks(uint32_t step) {
-        uint32_t kicks = args.model.noise.kicks;
-        for (uint32_t first = 4 * (THREADS - 1 - threadIdx.x); first < kicks; first += 4 * THREADS) {
-            sk_philox_block block =
-                sk_philox(args.run.seed, SK_STREAM_NOISE, args.run.first_step + step, first / 4);
-#pragma unroll
-            for (uint32_t k = 0; k < 4; k++) {
-                uint32_t local = sk_below(block.word[k], args.run.neurons) - tile.first_neuron;
-                if (first + k < kicks && local < tile.neurons)
-                    atomicAdd(&shared.kicks[local], 1);
-            }
-        }
-    }
-
-    __device__ __forceinline__ double addend_at(uint32_t position) const {
-        int16_t weight = __ldg(&args.weights[position]);
-        float gain = 1;
-        if (args.gained)
-            if (sk_rank_word word = args.gained[position / 32]; sk_rank_has(word, position))
-                gain = args.gains[args.gain_places[sk_rank_of(word, position)]];
-        return sk_tick_addend(&args.model, gain, weight);
-    }
-
-    // How many of the chunk's bits come before a position, which is counted from the tile's first.
-    __device__ __forceinline__ uint32_t rank_in_chunk(uint32_t position, uint32_t chunk) const {
-        uint32_t within =
-            Snug ? position : min(position - min(position, chunk * 32), SK_TICK_CHUNK_WORDS * 32);
-        return sk_rank_of(shared.words[within / 32], within);
-    }
-
-    // Adds the chunk's inputs from rank `base`, as many as there is room for.
-    __device__ __forceinline__ void add_inputs(uint32_t chunk, uint2 bits, Scan scan, uint32_t base) {
-        double *addends = shared.addends;
-        uint32_t count = min(scan.total - base, args.addend_room);
-        // A slot first gets its word's position and the bits from its own up, which keeps this serial loop
-        // short.
-        uint2 *claims = reinterpret_cast<uint2 *>(addends);
-        uint32_t position = (tile.first_word + chunk + 2 * threadIdx.x) * 32;
-        auto claim = [&](uint32_t &slot, uint32_t word_position, uint32_t &left) {
-            if (left && slot < count)
-                claims[slot] = {word_position, left};
-            left &= left - 1;
-            slot++;
-        };
-        for (uint32_t low = scan.before - base, high = low + __popc(bits.x); bits.x | bits.y;) {
-#pragma unroll
-            for (int k = 0; k < 2; k++) {
-                claim(low, position, bits.x);
-                claim(high, position + 32, bits.y);
-            }
-        }
-        __syncthreads();
-        bool tiny = false;
-        for (uint32_t slot = threadIdx.x; slot < count; slot += THREADS)
-            tiny |= is_tiny(addends[slot] = addend_at(claims[slot].x + __ffs(claims[slot].y) - 1));
-        uint32_t begin[CELLS] = {}, end[CELLS] = {};
-        each_cell([&](const Cell &cell, uint32_t) {
-            begin[&cell - cells] = max(rank_in_chunk(cell.in.begin, chunk), base) - base;
-            end[&cell - cells] = min(max(rank_in_chunk(cell.in.end, chunk), base) - base, count);
-        });
-        tiny = __syncthreads_or(tiny);
-#pragma unroll
-        for (uint32_t k = 0; k < CELLS; k++)
-            if (k * THREADS + threadIdx.x - lane_id() < tile.neurons)
-                cells[k].membrane = fold(args.model, cells[k].membrane, addends, begin[k], end[k], tiny);
-    }
-
-    // Takes the spikes of `step`, two words a thread at a time, and clears their bits. Synchronises at least
-    // once.
-    __device__ __forceinline__ void receive(uint32_t step) {
-        uint32_t chunk = 0;
-        do {
-            uint32_t word = chunk + 2 * threadIdx.x;
-            uint2 *mine =
-                reinterpret_cast<uint2 *>(args.bits + (step % 2 * args.words + tile.first_word + word));
-            uint2 bits = word < tile.words ? __ldcg(mine) : uint2{};
-            if (chunk > 0)
-                __syncthreads();
-            if (bits.x | bits.y)
-                *mine = {};
-            Scan scan = block_scan(__popc(bits.x) + __popc(bits.y), shared.warp_totals);
-            if (word < tile.words)
-                *reinterpret_cast<uint4 *>(&shared.words[2 * threadIdx.x]) = {bits.x, scan.before, bits.y,
-                                                                              scan.before + __popc(bits.x)};
-            if (!Snug && threadIdx.x == THREADS - 1)
-                shared.words[SK_TICK_CHUNK_WORDS] = {0, scan.total};
-            for (uint32_t base = 0; base < scan.total; base += args.addend_room) {
-                if (base > 0)
-                    __syncthreads();
-                add_inputs(chunk, bits, scan, base);
-            }
-        } while (!Snug && (chunk += SK_TICK_CHUNK_WORDS) < tile.words);
-    }
-
-    __device__ __forceinline__ void sample_probes(uint32_t step) {
-        each_cell([&](const Cell &cell, uint32_t neuron) {
-            if (uint32_t probe = probe_of(args.run, neuron); probe < args.run.probe_count)
-                sample(args.run, probe, step, cell.membrane);
-        });
-    }
-
-    __device__ __forceinline__ bool update(Cell &cell, uint32_t local, uint32_t step) {
-        if (uint32_t kicks = shared.kicks[local]) {
-            shared.kicks[local] = 0;
-#pragma unroll 1
-            for (; kicks > 0; kicks--)
-                cell.membrane = sk_tick_add(cell.membrane, args.model.noise.kick);
-        }
-        if (cell.input_row != NO_ROW)
-            cell.membrane = sk_tick_stimulate(&args.run.inputs, shared.values_at, cell.input_row,
-                                              args.run.first_step + step, cell.membrane);
-        return sk_tick_sweep(&args.model, &cell.membrane, &cell.wait, cell.baseline);
-    }
-
-    __device__ __forceinline__ void sweep(uint32_t step, uint32_t &spike_count) {
-        const sk_cuda_run &run = args.run;
-#pragma unroll
-        for (uint32_t k = 0; k < CELLS; k++) {
-            uint32_t local = k * THREADS + threadIdx.x, neuron = tile.first_neuron + local;
-            if (local - lane_id() >= tile.neurons)
-                break;
-            bool fires = local < tile.neurons && update(cells[k], local, step);
-
-            if (fires) {
-                if (cells[k].out_begin < cells[k].out_end)
-                    shared.queue.push(args.rows, cells[k].out_begin, cells[k].out_end);
-                if (run.counts)
-                    post_add(&run.counts[neuron], 1);
-                spike_count++;
-                if (run.per_step)
-                    atomicAdd(&shared.fired, 1);
-            }
-            if (!run.raster)
-                continue;
-            uint32_t word = __ballot_sync(ALL_LANES, fires);
-            if (lane_id() == 0)
-                run.raster[step * run.raster_words + neuron / 32] = word;
-        }
-    }
-
-    __device__ __forceinline__ void deliver(uint32_t step) {
-        uint32_t *bits = args.bits + step % 2 * args.words;
-        shared.queue.visit(
-            args.rows, [&](uint32_t edge) { return __ldg(&args.positions[edge]); },
-            [&](uint32_t, uint32_t position) { post_or(&bits[position / 32], 1U << position % 32); });
-    }
-};
-
+template <typename Shared>
 __device__ __forceinline__ void look_up_sources(const sk_cuda_run &run, Shared &shared, uint32_t step) {
-    if (uint32_t source = THREADS - 1 - threadIdx.x; source < run.inputs.source_count)
+    if (uint32_t source = blockDim.x - 1 - threadIdx.x; source < run.inputs.source_count)
         shared.values_at[source] = sk_source_values_at(&run.inputs.sources[source], run.first_step + step);
 }
 
-// Round r takes in the spikes of step r - 1 and runs step r. A block with one tile keeps it in registers
-// throughout.
-template <bool Snug, bool Stamped>
-__global__ void __launch_bounds__(THREADS, 1) tick(const __grid_constant__ sk_tick_args args) {
+// Ends with the block synchronised.
+template <typename Work, typename Marks>
+__device__ __forceinline__ void run_round(Work &work, Marks &timeline, uint32_t step, bool is_last,
+                                          uint32_t &spike_count) {
+    const sk_cuda_run &run = work.args.run;
+    if (step > 0)
+        work.receive(step - 1);
+    if (step > 0 && run.samples)
+        work.sample_probes(step - 1);
+    if (step == 0 || is_last)
+        __syncthreads();
+    timeline.mark(run, SK_PHASE_GATHER, step);
+    if (is_last)
+        return;
+    work.sweep(step, spike_count);
+    __syncthreads();
+    timeline.mark(run, SK_PHASE_UPDATE, step);
+    work.deliver(step);
+    __syncthreads();
+    timeline.mark(run, SK_PHASE_DELIVER, step);
+    if (threadIdx.x == CLERK)
+        work.shared.queue.clear();
+}
+
+// A block starts each round on the tile of its own number. Every tile taken draws one ticket for the next.
+template <typename Work, typename Marks>
+__device__ __forceinline__ void run_queue(Work &work, Marks &timeline, uint32_t step, bool is_last,
+                                          uint32_t &spike_count) {
+    const sk_tick_args &args = work.args;
+    if (!is_last)
+        work.post_kicks(step + 1);
+    for (uint32_t tile = blockIdx.x; tile < args.tile_count;) {
+        uint32_t ticket = threadIdx.x == CLERK ? atomicAdd(&args.run.control->tickets, 1) : 0;
+        work.load(tile, step);
+        run_round(work, timeline, step, is_last, spike_count);
+        if (threadIdx.x == CLERK)
+            work.shared.next_tile = gridDim.x + (ticket - step * args.tile_count);
+        work.store(step);
+        __syncthreads();
+        tile = work.shared.next_tile;
+    }
+}
+
+template <sk_tick_schedule Schedule, bool Stamped>
+__global__ void __launch_bounds__(SK_TICK_THREADS(Schedule), Schedule == SK_TICK_PINNED ? 1 : 2)
+    tick(const __grid_constant__ sk_tick_args args) {
+    constexpr bool PINNED = Schedule == SK_TICK_PINNED;
     extern __shared__ uint4 shared_memory[];
-    Shared &shared = *reinterpret_cast<Shared *>(shared_memory);
+    auto &shared = *reinterpret_cast<TickShared<Schedule> *>(shared_memory);
     const sk_cuda_run &run = args.run;
     Timeline<Stamped> timeline;
     timeline.mark(run, SK_PHASE_START, 0);
     Barrier barrier(run, shared.barrier);
-    TileWork<Snug> work = {args, shared};
-    for (uint32_t local = threadIdx.x; local < SK_TICK_TILE_NEURONS; local += THREADS)
-        shared.kicks[local] = 0;
-    if (threadIdx.x == 0) {
+    TileWork<Schedule> work = {args, shared};
+    if (threadIdx.x == CLERK) {
         shared.queue.clear();
         shared.fired = 0;
     }
-    if (Snug) {
-        work.load(blockIdx.x);
+    if (PINNED) {
+        for (uint32_t local = threadIdx.x; local < SK_COUNT_OF(shared.kicks); local += blockDim.x)
+            shared.kicks[local] = 0;
+        work.load(blockIdx.x, 0);
+        __syncthreads();
+        work.keep_kicks(0);
         work.warm_up();
+    } else {
+        work.post_kicks(0);
     }
-    barrier.fetch();
+    barrier.fetch(!PINNED);
     look_up_sources(run, shared, 0);
-    __syncthreads();
     timeline.mark(run, SK_PHASE_LOAD, 0);
 
     uint32_t steps = run.steps, spike_count = 0;
     for (uint32_t step = 0;; step++) {
-        uint32_t tile = blockIdx.x;
-        do {
-            if (!Snug)
-                work.load(tile);
-            if (step < steps && (!Snug || step == 0))
-                work.draw_kicks(step);
-            if (step > 0)
-                work.receive(step - 1);
-            if (step > 0 && run.samples)
-                work.sample_probes(step - 1);
-            if (step == 0 || step == steps)
-                __syncthreads();
-            timeline.mark(run, SK_PHASE_GATHER, step);
-            if (step < steps) {
-                work.sweep(step, spike_count);
-                __syncthreads();
-                timeline.mark(run, SK_PHASE_UPDATE, step);
-                work.deliver(step);
-                __syncthreads();
-                timeline.mark(run, SK_PHASE_DELIVER, step);
-                if (threadIdx.x == 64)
-                    shared.queue.clear();
-            }
-            if (!Snug || step == steps)
-                work.store();
-        } while (!Snug && (tile += gridDim.x) < args.tile_count);
+        if (PINNED)
+            run_round(work, timeline, step, step == steps, spike_count);
+        else
+            run_queue(work, timeline, step, step == steps, spike_count);
         if (step == steps)
             break;
         barrier.arrive();
         look_up_sources(run, shared, step + 1);
-        if (Snug)
-            work.draw_kicks(step + 1);
-        if (threadIdx.x == 64 && shared.fired) {
+        if (PINNED)
+            work.keep_kicks(step + 1);
+        if (threadIdx.x == CLERK && shared.fired) {
             post_add(&run.per_step[step], shared.fired);
             shared.fired = 0;
         }
@@ -297,29 +104,38 @@ __global__ void __launch_bounds__(THREADS, 1) tick(const __grid_constant__ sk_ti
             steps = step + 1;
         timeline.mark(run, SK_PHASE_BARRIER, step);
     }
+    if (PINNED)
+        work.store(steps);
     report_progress(run, steps, spike_count);
 }
 
-constexpr void (*kernels[2][2])(sk_tick_args) = {{tick<false, false>, tick<false, true>},
-                                                 {tick<true, false>, tick<true, true>}};
+constexpr void (*kernels[2][2])(sk_tick_args) = {{tick<SK_TICK_PINNED, false>, tick<SK_TICK_PINNED, true>},
+                                                 {tick<SK_TICK_QUEUED, false>, tick<SK_TICK_QUEUED, true>}};
 
-size_t shared_bytes_for(uint32_t addend_room) {
-    return sizeof(Shared) + addend_room * sizeof(double);
+size_t shared_bytes_for(sk_tick_schedule schedule, uint32_t addend_room) {
+    size_t fixed =
+        schedule == SK_TICK_PINNED ? sizeof(TickShared<SK_TICK_PINNED>) : sizeof(TickShared<SK_TICK_QUEUED>);
+    return fixed + addend_room * sizeof(double);
 }
 
 } // namespace
 
-cudaError_t sk_tick_prepare(uint32_t shared_bytes, uint32_t *addend_room) {
-    *addend_room = (uint32_t)sk_min((shared_bytes - sizeof(Shared)) / sizeof(double), MOST_ADDENDS);
-    int blocks;
-    for (auto &variants : kernels)
-        for (auto kernel : variants)
-            if (cudaError_t code = blocks_per_sm(kernel, THREADS, shared_bytes_for(*addend_room), &blocks))
-                return code;
+cudaError_t sk_tick_prepare(sk_tick_schedule schedule, uint32_t shared_bytes, sk_tick_fit *fit) {
+    fit->addend_room =
+        (uint32_t)sk_min((shared_bytes - shared_bytes_for(schedule, 0)) / sizeof(double), MOST_ADDENDS);
+    fit->blocks_per_sm = schedule == SK_TICK_PINNED ? 1 : SK_CUDA_BLOCKS_PER_SM;
+    for (auto kernel : kernels[schedule]) {
+        int blocks;
+        if (cudaError_t code = blocks_per_sm(kernel, SK_TICK_THREADS(schedule),
+                                             shared_bytes_for(schedule, fit->addend_room), &blocks))
+            return code;
+        fit->blocks_per_sm = min(fit->blocks_per_sm, (uint32_t)blocks);
+    }
     return cudaSuccess;
 }
 
-cudaError_t sk_tick_launch(const sk_tick_args *args, uint32_t blocks, cudaStream_t stream) {
-    auto kernel = kernels[args->snug][args->run.marks != nullptr];
-    return launch_resident(kernel, *args, blocks, THREADS, shared_bytes_for(args->addend_room), stream);
+cudaError_t sk_tick_launch(const sk_tick_args *args, sk_tick_schedule schedule, uint32_t blocks,
+                           cudaStream_t stream) {
+    return launch_resident(kernels[schedule][args->run.marks != nullptr], *args, blocks,
+                           SK_TICK_THREADS(schedule), shared_bytes_for(schedule, args->addend_room), stream);
 }

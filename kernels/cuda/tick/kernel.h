@@ -11,9 +11,20 @@
 
 SK_BEGIN_C
 
-#define SK_TICK_THREADS 640
-#define SK_TICK_TILE_NEURONS (2 * SK_TICK_THREADS)
-#define SK_TICK_CHUNK_WORDS (2 * SK_TICK_THREADS) /* of bits that a block scans at once */
+/* Pinned: each block keeps one tile in registers, and scans its bits in one go. Queued: smaller blocks, two
+ * to an SM, take tiles from a queue on every step; it serves graphs too large or dense to pin. */
+typedef enum { SK_TICK_PINNED, SK_TICK_QUEUED } sk_tick_schedule;
+
+#define SK_TICK_THREADS(schedule) ((schedule) == SK_TICK_PINNED ? 640U : 512U)
+#define SK_TICK_TILE_NEURONS(schedule) (2 * SK_TICK_THREADS(schedule))
+#define SK_TICK_CHUNK_WORDS(schedule) (2 * SK_TICK_THREADS(schedule)) /* of bits that a block scans at once \
+                                                                       */
+
+/* What a schedule can have of a card. */
+typedef struct {
+    uint32_t blocks_per_sm;
+    uint32_t addend_room; /* in a block's shared memory */
+} sk_tick_fit;
 
 /* Neurons that one block takes together, from a multiple of 32, and the words that hold their incoming bits.
  */
@@ -34,13 +45,13 @@ typedef struct {
     sk_cuda_rows rows;
     const sk_tick_tile *tiles;
     uint32_t tile_count;
-    bool snug; /* each block has one tile, of one chunk */
     const sk_tick_span *spans;
     const uint32_t *positions; /* by edge */
     const int16_t *weights;    /* by position */
     uint32_t *bits;            /* two arrays of `words`, for odd and even steps; zero between slices */
     uint32_t words;
-    uint32_t addend_room; /* in shared memory */
+    uint32_t *kicks; /* queued: two arrays of a count for each neuron, likewise */
+    uint32_t addend_room;
 
     float *membrane;
     uint8_t *wait;
@@ -50,9 +61,10 @@ typedef struct {
     const float *gains;
 } sk_tick_args;
 
-/* Loads the kernels, and says how many addends fit beside the rest of a block's shared memory. */
-cudaError_t sk_tick_prepare(uint32_t shared_bytes, uint32_t *addend_room);
-cudaError_t sk_tick_launch(const sk_tick_args *args, uint32_t blocks, cudaStream_t stream);
+/* Loads the schedule's kernels. */
+cudaError_t sk_tick_prepare(sk_tick_schedule schedule, uint32_t shared_bytes, sk_tick_fit *fit);
+cudaError_t sk_tick_launch(const sk_tick_args *args, sk_tick_schedule schedule, uint32_t blocks,
+                           cudaStream_t stream);
 
 SK_END_C
 

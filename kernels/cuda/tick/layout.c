@@ -2,32 +2,30 @@
 
 #include <stdlib.h>
 
-#include "kernels/cuda/tick/kernel.h"
-
 /* Less work than this is quicker in one block than behind a barrier. */
 #define NEURONS_WORTH_A_BLOCK 1024
 #define EDGES_WORTH_A_BLOCK 16384
-/* Leaves tiles room to differ in size. */
-#define MEAN_TILE_NEURONS (SK_TICK_TILE_NEURONS * 7 / 8)
 
 /* What is built on the host. */
 typedef struct {
-    uint32_t *next; /* by neuron: its incoming edges, then the position of the next one */
+    uint32_t *in_degrees;
+    uint32_t *next; /* by neuron: the position of its next incoming edge */
     sk_tick_tile *tiles;
     sk_tick_span *spans;
     int16_t *weights;
 } draft;
 
-static uint32_t choose_blocks(const sk_wiring *wiring, uint32_t sms) {
+static uint32_t choose_blocks(const sk_wiring *wiring, uint32_t most) {
     uint64_t worth =
         sk_max(sk_ceil_div(wiring->neurons, NEURONS_WORTH_A_BLOCK), wiring->edges / EDGES_WORTH_A_BLOCK);
-    return (uint32_t)sk_min(sk_min(worth, sk_ceil_div(wiring->neurons, 32)), sk_min(sms, SK_CUDA_MAX_BLOCKS));
+    return (uint32_t)sk_min(sk_min(worth, sk_ceil_div(wiring->neurons, 32)),
+                            sk_min(most, SK_CUDA_MAX_BLOCKS));
 }
 
 /* Cuts the neurons into about `wanted` tiles of equal work: half of it by neurons, half by edges in and out.
  */
 static uint32_t cut_tiles(const sk_wiring *wiring, const uint32_t *in_degrees, uint32_t wanted,
-                          sk_tick_tile *tiles) {
+                          uint32_t most_neurons, sk_tick_tile *tiles) {
     double per_neuron = 2.0 * wiring->edges / wiring->neurons + 1;
     double share = (2.0 * wiring->edges + per_neuron * wiring->neurons) / wanted, work = 0;
     uint32_t count = 0, first = 0;
@@ -35,7 +33,7 @@ static uint32_t cut_tiles(const sk_wiring *wiring, const uint32_t *in_degrees, u
         work += per_neuron + in_degrees[neuron] + (wiring->indptr[neuron + 1] - wiring->indptr[neuron]);
         uint32_t end = neuron + 1;
         bool has_its_share = end % 32 == 0 && work >= share * (count + 1) && count + 1 < wanted;
-        if (has_its_share || end - first == SK_TICK_TILE_NEURONS || end == wiring->neurons) {
+        if (has_its_share || end - first == most_neurons || end == wiring->neurons) {
             tiles[count++] = (sk_tick_tile){.first_neuron = first, .neurons = end - first};
             first = end;
         }
@@ -49,7 +47,7 @@ static uint32_t place_tiles(draft *host, uint32_t tile_count) {
     for (sk_tick_tile *tile = host->tiles; tile < host->tiles + tile_count; tile++) {
         uint32_t used = 0;
         for (uint32_t neuron = tile->first_neuron; neuron < tile->first_neuron + tile->neurons; neuron++) {
-            host->spans[neuron] = (sk_tick_span){used, used + host->next[neuron]};
+            host->spans[neuron] = (sk_tick_span){used, used + host->in_degrees[neuron]};
             host->next[neuron] = words * 32 + used;
             used = host->spans[neuron].end;
         }
@@ -60,31 +58,59 @@ static uint32_t place_tiles(draft *host, uint32_t tile_count) {
     return words;
 }
 
+static sk_status plan_tiles(sk_graph *graph, sk_tick_schedule schedule, draft *host, sk_tick_layout *layout,
+                            sk_error *error) {
+    const sk_cuda_device *card = sk_cuda_device_of(graph->device);
+    sk_tick_fit fit;
+    SK_TRY(sk_cuda_check(sk_tick_prepare(schedule, card->shared_bytes, &fit), "loading kernels", error));
+    uint32_t blocks = choose_blocks(&graph->wiring, fit.blocks_per_sm * card->sms),
+             most_neurons = SK_TICK_TILE_NEURONS(schedule);
+    uint64_t roomy_tiles = sk_ceil_div(graph->wiring.neurons, most_neurons * 7 / 8); /* they differ in size */
+    uint32_t wanted = schedule == SK_TICK_PINNED ? blocks : (uint32_t)sk_round_up(roomy_tiles, blocks);
+    layout->schedule = schedule;
+    layout->addend_room = fit.addend_room;
+    layout->tile_count = cut_tiles(&graph->wiring, host->in_degrees, wanted, most_neurons, host->tiles);
+    layout->blocks = (uint32_t)sk_min(blocks, layout->tile_count);
+    layout->words = place_tiles(host, layout->tile_count);
+    return SK_OK;
+}
+
+static bool can_pin(const draft *host, const sk_tick_layout *layout) {
+    for (uint32_t tile = 0; tile < layout->tile_count; tile++)
+        if (host->tiles[tile].words > SK_TICK_CHUNK_WORDS(SK_TICK_PINNED))
+            return false;
+    return layout->tile_count == layout->blocks;
+}
+
+/* Tiles with hubs have the most edges for their neurons. They go first, so that none is left to run alone at
+ * the end. */
+static int densest_first(const void *left, const void *right) {
+    const sk_tick_tile *a = left, *b = right;
+    uint64_t of_a = (uint64_t)a->words * b->neurons, of_b = (uint64_t)b->words * a->neurons;
+    return (of_a < of_b) - (of_a > of_b);
+}
+
 static sk_status build(sk_graph *graph, draft *host, sk_tick_layout *layout, sk_error *error) {
     const sk_wiring *wiring = &graph->wiring;
     sk_device *device = graph->device;
     size_t neurons = wiring->neurons, edges = wiring->edges;
     SK_TRY(sk_cuda_select(device, error));
-    SK_TRY(sk_cuda_check(sk_tick_prepare(sk_cuda_device_of(device)->shared_bytes, &layout->addend_room),
-                         "loading kernels", error));
-
-    host->next = calloc(neurons, sizeof *host->next);
+    host->in_degrees = calloc(neurons, sizeof *host->in_degrees);
+    host->next = malloc(neurons * sizeof *host->next);
     host->tiles = malloc((neurons / 32 + 1) * sizeof *host->tiles);
     host->spans = malloc(neurons * sizeof *host->spans);
     layout->host_positions = malloc((edges + 1) * sizeof *layout->host_positions);
-    if (!host->next || !host->tiles || !host->spans || !layout->host_positions)
+    if (!host->in_degrees || !host->next || !host->tiles || !host->spans || !layout->host_positions)
         return sk_fail_host_memory(error, "the graph's transpose");
     for (size_t edge = 0; edge < edges; edge++)
-        host->next[wiring->targets[edge]]++;
-    uint32_t blocks = choose_blocks(wiring, sk_cuda_device_of(device)->sms);
-    uint32_t tiles_each = (uint32_t)sk_ceil_div(neurons, blocks * MEAN_TILE_NEURONS);
-    layout->tile_count = cut_tiles(wiring, host->next, blocks * tiles_each, host->tiles);
-    layout->blocks = (uint32_t)sk_min(blocks, layout->tile_count);
-    layout->words = place_tiles(host, layout->tile_count);
-
-    layout->snug = layout->tile_count == layout->blocks;
-    for (uint32_t tile = 0; tile < layout->tile_count; tile++)
-        layout->snug &= host->tiles[tile].words <= SK_TICK_CHUNK_WORDS;
+        host->in_degrees[wiring->targets[edge]]++;
+    SK_TRY(plan_tiles(graph, SK_TICK_PINNED, host, layout, error));
+    if (!can_pin(host, layout)) {
+        SK_TRY(plan_tiles(graph, SK_TICK_QUEUED, host, layout, error));
+        qsort(host->tiles, layout->tile_count, sizeof *host->tiles, densest_first);
+        SK_TRY(sk_buffer_create(device, graph->account, NULL, 2 * neurons * sizeof(uint32_t), &layout->kicks,
+                                error));
+    }
 
     size_t positions = (size_t)layout->words * 32;
     if (!(host->weights = calloc(positions, sizeof *host->weights)))
@@ -112,6 +138,7 @@ sk_status sk_tick_build_layout(sk_graph *graph, void **layout, sk_error *error) 
         return sk_fail_host_memory(error, "the graph's transpose");
     draft host = {0};
     sk_status status = build(graph, &host, built, error);
+    free(host.in_degrees);
     free(host.next);
     free(host.tiles);
     free(host.spans);
@@ -131,5 +158,6 @@ void sk_tick_free_layout(void *layout) {
     sk_buffer_free(&own->positions);
     sk_buffer_free(&own->weights);
     sk_buffer_free(&own->bits);
+    sk_buffer_free(&own->kicks);
     free(own);
 }

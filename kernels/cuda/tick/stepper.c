@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "kernels/cuda/lane.h"
-#include "kernels/cuda/tick/kernel.h"
+
 #include "kernels/cuda/tick/layout.h"
 
 /* The index is the set of positions with gains, followed by each member's place among the gains. */
@@ -39,12 +39,13 @@ static sk_status run(sk_lane *lane, void *common) {
         .rows = sk_cuda_rows_of(network->graph->indptr.data, network->graph->wiring.edges),
         .tiles = layout->tiles.data,
         .tile_count = layout->tile_count,
-        .snug = layout->snug,
+
         .spans = layout->spans.data,
         .positions = layout->positions.data,
         .weights = layout->weights.data,
         .bits = layout->bits.data,
         .words = layout->words,
+        .kicks = layout->kicks.data,
         .addend_room = layout->addend_room,
         .membrane = network->state[SK_TICK_MEMBRANE].data,
         .wait = network->state[SK_TICK_REFRACTORY].data,
@@ -54,7 +55,7 @@ static sk_status run(sk_lane *lane, void *common) {
         .gains = network->gains.values.data,
     };
     args.model.noise = sk_tick_noise_now(&args.model, &network->plan.inputs);
-    cudaError_t code = sk_tick_launch(&args, layout->blocks, sk_cuda_lane_of(lane)->stream);
+    cudaError_t code = sk_tick_launch(&args, layout->schedule, layout->blocks, sk_cuda_lane_of(lane)->stream);
     return sk_cuda_check(code, "launching the tick kernel", &lane->result->error);
 }
 
