@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sodium.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define WORKER_THREADS "32"
@@ -14,6 +15,15 @@ static void keep_freed_memory(void) {
     mallopt(M_MMAP_THRESHOLD, 32 * MIB);
     mallopt(M_TRIM_THRESHOLD, 64 * MIB);
     mallopt(M_ARENA_MAX, 4);
+}
+
+/* Each connection takes a descriptor, and the usual soft limit is too low for a lab's. */
+static void allow_descriptors(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
 }
 
 static void on_signal(uv_signal_t *handle, int number) {
@@ -66,6 +76,7 @@ int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
     setenv("UV_THREADPOOL_SIZE", WORKER_THREADS, 1);
     keep_freed_memory();
+    allow_descriptors();
 
     uv_loop_t *loop = uv_default_loop();
     struct server server = {.loop = loop};

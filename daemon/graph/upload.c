@@ -154,7 +154,7 @@ static void serve(struct upload *upload) {
     while (!list_empty(&upload->calls)) {
         struct call *call = CONTAINER_OF(upload->calls.next, struct call, link);
         if (upload->object.listed && call->request->call_case == SPIKED__V1__REQUEST__CALL_UPLOAD_CHUNK) {
-            work_start(call->server, NULL, EFFORT_BRIEF, store_chunk, on_stored, call);
+            work_start(call->server, call->caller, EFFORT_BRIEF, store_chunk, on_stored, call);
             break;
         }
         link_remove(&call->link);

@@ -227,5 +227,5 @@ void crew_open(struct job *job, struct device *device, struct fault *why, callba
     crew->context = context;
     list_append(&job->crews, &crew->link);
     job->crew_count++;
-    device_work_start(device, EFFORT_BRIEF, crew->why, create_batch, on_created, crew);
+    device_work_start(device, job->object.owner, EFFORT_BRIEF, crew->why, create_batch, on_created, crew);
 }

@@ -181,7 +181,7 @@ static void on_rehearsed(struct call *call) {
     struct start *start = call->state;
     struct clock *clock = start->clock;
     clock->load = (start->ns_per_step * clock->period_steps + PERIOD_OVERHEAD_NS) / clock->period_ns;
-    if (network->cancelled_ns == NEVER)
+    if (network->halted)
         fail(&call->fault, FAULT(UNAVAILABLE), "the network is being deleted, or the server is stopping");
     if (failed(&call->fault) ||
         !scheduler_admit(network->simulation->device, network->object.owner, clock->load, &call->fault)) {

@@ -55,7 +55,8 @@ static void grant(struct network *network, struct hold *hold) {
         fail(hold->why, FAULT(NOT_FOUND), "network '%s' has been deleted", network->object.name);
     } else if ((hold->flags & HOLD_ENGINE) && network->noted.parked) {
         network->runner.device = scheduler_roomiest(network->object.server->scheduler);
-        device_work_start(network->runner.device, EFFORT_BRIEF, hold->why, load, on_loaded, network);
+        device_work_start(network->runner.device, network->object.owner, EFFORT_BRIEF, hold->why, load,
+                          on_loaded, network);
         return;
     }
     settle(network);

@@ -7,7 +7,7 @@
 
 static void halt(struct object *object) {
     struct network *network = (struct network *)object;
-    network->cancelled_ns = NEVER;
+    network->halted = true;
     clock_stop(network);
     timeline_end(network);
     if (!object->listed)

@@ -29,6 +29,7 @@ struct network {
     struct link prompt_holds, ordered_holds;
     struct hold *holder;
     bool busy, advancing;
+    bool halted;     /* it has been removed, or the server is stopping */
     bool slice_owed; /* a hold has kept the run waiting, so it is the run's turn */
 
     struct run *run; /* a Step, or a period of the clock */
@@ -72,7 +73,7 @@ static inline struct network *call_network(const struct call *call) {
 
 /* Like work_start. While `run` fails because the device is full, an idle network is parked and `run` is
  * called again. */
-void device_work_start(struct device *device, enum effort effort, struct fault *why, callback run,
-                       callback done, void *context);
+void device_work_start(struct device *device, struct tenant *tenant, enum effort effort, struct fault *why,
+                       callback run, callback done, void *context);
 
 #endif

@@ -1,5 +1,5 @@
 /* Makes room on a full device by moving the network that has been idle longest to host memory. */
-#include "daemon/network/network.h"
+#include "daemon/network/clock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +9,7 @@ enum { PATIENCE_STEP_MS = 5 };
 
 struct device_work {
     struct device *device;
+    struct tenant *tenant;
     struct fault *why;
     callback run, done;
     void *context;
@@ -34,7 +35,7 @@ static void on_tried(void *context);
 static void try_again(void *context) {
     struct device_work *work = context;
     fault_clear(work->why);
-    work_start(work->device->scheduler->server, NULL, EFFORT_BRIEF, run_work, on_tried, work);
+    work_start(work->device->scheduler->server, work->tenant, EFFORT_BRIEF, run_work, on_tried, work);
 }
 
 static void park(void *context) {
@@ -71,7 +72,7 @@ static struct network *choose_victim(const struct device_work *work, bool *busy)
         struct network *network = (struct network *)shelf->objects[i];
         bool is_caller = network->holder && network->holder->why == work->why;
         if (network->noted.parked || network->noted.device != work->device->index || is_caller ||
-            network->unparkable_ns >= work->began_ns)
+            clock_is_on(network->clock) || network->unparkable_ns >= work->began_ns)
             continue;
         if (network->run || network->holder || network->busy || network->advancing || network->object.hidden)
             *busy = true;
@@ -102,8 +103,8 @@ static void on_tried(void *context) {
     }
 }
 
-void device_work_start(struct device *device, enum effort effort, struct fault *why, callback run,
-                       callback done, void *context) {
+void device_work_start(struct device *device, struct tenant *tenant, enum effort effort, struct fault *why,
+                       callback run, callback done, void *context) {
     if (effort == EFFORT_TRIVIAL) {
         run(context);
         if (!device_is_full(device, why)) {
@@ -112,7 +113,12 @@ void device_work_start(struct device *device, enum effort effort, struct fault *
         }
     }
     struct device_work *work = new_record(sizeof *work);
-    *work = (struct device_work){
-        .device = device, .why = why, .run = run, .done = done, .context = context, .began_ns = now_ns()};
+    *work = (struct device_work){.device = device,
+                                 .tenant = tenant,
+                                 .why = why,
+                                 .run = run,
+                                 .done = done,
+                                 .context = context,
+                                 .began_ns = now_ns()};
     try_again(work);
 }

@@ -208,8 +208,8 @@ bool run_continue(struct network *network) {
         return false;
     } else if (inputs_stage(&simulation->inputs, simulation->step)) {
         occupy(network);
-        device_work_start(simulation->device, inputs_flush_effort(&simulation->inputs), &run->landing, flush,
-                          on_flushed, network);
+        device_work_start(simulation->device, run->payer, inputs_flush_effort(&simulation->inputs),
+                          &run->landing, flush, on_flushed, network);
         return true;
     }
     request_slice(network);

@@ -59,8 +59,8 @@ static void accept_changes(struct call *call) {
     call_network(call)->version++;
     changes_accept(&simulation->inputs, changing->changes);
     if (inputs_stage(&simulation->inputs, simulation->step))
-        device_work_start(simulation->device, inputs_flush_effort(&simulation->inputs), &call->fault, flush,
-                          on_flushed, call);
+        device_work_start(simulation->device, call->caller, inputs_flush_effort(&simulation->inputs),
+                          &call->fault, flush, on_flushed, call);
     else
         changing->landed(call);
 }
@@ -124,7 +124,7 @@ static void begin_step(struct call *call) {
     step->run.payer = call->caller;
     step->run.ended = on_ended;
     run_begin(network, &step->run, call->reply->arena, &step->query, call->request->step->steps);
-    if (call->deserted || call->received_ns <= network->cancelled_ns)
+    if (call->deserted || network->halted || call->received_ns <= network->cancelled_ns)
         run_cut_short(network, STEP_END(CANCELLED));
     call->abandoned = on_abandoned;
     timeline_note(network, "request", call->received_ns);

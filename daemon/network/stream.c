@@ -1,25 +1,20 @@
-/* A stream owns a list of pieces, one for each slice, which it shares with the replies that carry them.
- *
- * Its steps fall in three ranges: acknowledged, then dropped, then buffered. */
+/* A stream owns a bounded buffer of spikes. A read by a caller with control frees the steps before its
+ * cursor; steps that are dropped unread are counted, so that a reader learns exactly what it missed. */
 #include "daemon/network/stream.h"
 
+#include "daemon/network/spike_buffer.h"
 #include "daemon/rpc/handlers.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
 #define DEFAULT_BUFFER_BYTES (64 * MIB)
-enum { DEFAULT_LEASE_MS = 10000, MAX_MARKS = 16, PIECE_OVERHEAD = 1024, MIN_PIECES = 4096 };
+enum { DEFAULT_LEASE_MS = 10000, MAX_CURSORS = 64 };
 
-struct piece {
-    struct link link;
-    struct arena *arena;
-    struct spike_block block;
-};
-
-/* A step, and how many of the stream's spikes came before it. */
-struct mark {
-    uint64_t step, spikes;
+/* Where the latest replies ended. Among dropped steps, only these can tell how many spikes came before. */
+struct cursors {
+    struct mark marks[MAX_CURSORS];
+    size_t count;
 };
 
 struct stream {
@@ -33,65 +28,13 @@ struct stream {
     struct timer *lease;
     struct link readers;
 
-    struct link pieces;
-    size_t piece_count;
-    struct mark acknowledged, head, tail;
-    struct mark marks[MAX_MARKS]; /* where the latest replies ended, and so where a cursor may be */
-    size_t mark_count;
+    struct spike_buffer buffer;
+    struct mark first, acknowledged;
+    struct cursors controllers, onlookers; /* apart, so that onlookers cannot crowd the others out */
 };
 
 static struct stream *stream_at(const struct link *link) {
     return CONTAINER_OF(link, struct stream, link);
-}
-
-/* ---- The buffer ---- */
-
-/* Many small pieces cost memory of their own, which counts too. */
-static uint64_t buffered_bytes(const struct stream *stream) {
-    uint64_t values = stream->tail.step - stream->head.step + stream->tail.spikes - stream->head.spikes;
-    return values * sizeof(uint32_t) + (MAX(stream->piece_count, MIN_PIECES) - MIN_PIECES) * PIECE_OVERHEAD;
-}
-
-/* The longest start of a block that has at most so many steps and values. */
-static struct spike_block block_start(struct spike_block block, uint64_t steps, uint64_t values) {
-    if (block.steps <= steps && block.steps + block.count <= values)
-        return block;
-    size_t kept = 0, count = 0;
-    while (kept < MIN(steps, block.steps) && kept + 1 + count + block.per_step[kept] <= values)
-        count += block.per_step[kept++];
-    block.steps = kept;
-    block.count = count;
-    return block;
-}
-
-static struct piece *first_piece(const struct stream *stream) {
-    return CONTAINER_OF(stream->pieces.next, struct piece, link);
-}
-
-static void drop_before(struct stream *stream, uint64_t step) {
-    while (stream->head.step < step) {
-        struct piece *piece = first_piece(stream);
-        struct spike_block *block = &piece->block,
-                           gone = block_start(*block, step - stream->head.step, UINT64_MAX);
-        stream->head.step += gone.steps;
-        stream->head.spikes += gone.count;
-        *block = (struct spike_block){stream->head.step, block->steps - gone.steps, block->count - gone.count,
-                                      block->per_step + gone.steps, block->neurons + gone.count};
-        if (!block->steps) {
-            link_remove(&piece->link);
-            stream->piece_count--;
-            arena_release(piece->arena);
-        }
-    }
-}
-
-/* Drops the oldest steps, but never the newest. */
-static void fit_buffer(struct stream *stream) {
-    while (buffered_bytes(stream) > stream->buffer_bytes && stream->head.step + 1 < stream->tail.step) {
-        uint64_t excess = (buffered_bytes(stream) - stream->buffer_bytes) / sizeof(uint32_t);
-        uint64_t steps = MAX(block_start(first_piece(stream)->block, UINT64_MAX, excess).steps, 1);
-        drop_before(stream, MIN(stream->head.step + steps, stream->tail.step - 1));
-    }
 }
 
 /* ---- The network's side ---- */
@@ -108,22 +51,14 @@ void streams_end(struct network *network) {
 }
 
 static void publish(struct stream *stream, const sk_result *result, bool clocked) {
-    struct arena *arena = arena_new(NULL);
-    struct piece *piece = arena_record(arena, sizeof *piece);
-    *piece = (struct piece){.arena = arena, .block = slice_spikes(result)};
     struct fault why;
-    if (!spike_block_copy(arena, &stream->filter, &piece->block, &why)) {
+    if (!spike_buffer_add(&stream->buffer, &stream->filter, result, &why)) {
         log_warning("a stream has ended", log_text("reason", why.message));
-        arena_release(arena);
         end(stream);
         return;
     }
-    list_append(&stream->pieces, &piece->link);
-    stream->piece_count++;
-    stream->tail.step += piece->block.steps;
-    stream->tail.spikes += piece->block.count;
     if (!stream->lossless || clocked)
-        fit_buffer(stream);
+        spike_buffer_fit(&stream->buffer, stream->buffer_bytes);
     calls_wake(&stream->readers);
 }
 
@@ -135,8 +70,9 @@ void streams_publish(struct network *network, const sk_result *result) {
 }
 
 static uint64_t room(const struct stream *stream) {
-    return stream->lossless ? stream->buffer_bytes - MIN(buffered_bytes(stream), stream->buffer_bytes)
-                            : UINT64_MAX / 2;
+    return stream->lossless
+               ? stream->buffer_bytes - MIN(spike_buffer_bytes(&stream->buffer), stream->buffer_bytes)
+               : UINT64_MAX / 2;
 }
 
 uint64_t streams_room(const struct network *network) {
@@ -147,23 +83,28 @@ uint64_t streams_room(const struct network *network) {
     return least;
 }
 
+static uint64_t lease_left_ms(const struct stream *stream) {
+    return stream->lease_ms - MIN((now_ns() - stream->read_ns) / NS_PER_MS, stream->lease_ms);
+}
+
 bool streams_block(struct network *network) {
     bool blocked = false;
     LIST_EACH(at, &network->streams) {
         struct stream *stream = stream_at(at);
         if (room(stream))
             continue;
-        uint64_t waited_ms = (now_ns() - stream->read_ns) / NS_PER_MS;
-        timer_start(stream->lease, stream->lease_ms - MIN(waited_ms, stream->lease_ms));
+        timer_start(stream->lease, lease_left_ms(stream));
         blocked = true;
     }
     return blocked;
 }
 
-static void on_lease_expired(void *context) {
+static void on_lease_timer(void *context) {
     struct stream *stream = context;
-    stream->lossless = false;
-    stream->lease_expired = true;
+    if (!room(stream) && !lease_left_ms(stream)) {
+        stream->lossless = false;
+        stream->lease_expired = true;
+    }
     if (stream->network)
         network_advance(stream->network);
 }
@@ -200,7 +141,7 @@ static void retire(struct object *object) {
 
 static void destroy(struct object *object) {
     struct stream *stream = (struct stream *)object;
-    drop_before(stream, stream->tail.step);
+    spike_buffer_drop_before(&stream->buffer, stream->buffer.tail.step);
     arena_release(stream->arena);
 }
 
@@ -215,7 +156,8 @@ static void attach(struct call *call) {
     struct stream *stream = (struct stream *)call->created;
     struct network *network = stream->network = call_network(call);
     stream->read_ns = now_ns();
-    stream->acknowledged = stream->head = stream->tail = (struct mark){network->simulation->step, 0};
+    spike_buffer_init(&stream->buffer, network->simulation->step);
+    stream->first = stream->acknowledged = stream->buffer.head;
     list_append(&network->streams, &stream->link);
     object_reveal(&stream->object);
     if (!network->object.listed)
@@ -223,7 +165,7 @@ static void attach(struct call *call) {
     PB(Stream) *reply = CALL_RESULT(call, STREAM);
     reply->id = stream->object.id;
     reply->epoch = network->epoch;
-    reply->step = stream->head.step;
+    reply->step = stream->first.step;
     call_finish(call);
 }
 
@@ -245,8 +187,7 @@ void handle_subscribe(struct call *call) {
     stream->buffer_bytes = request->buffer_bytes ? request->buffer_bytes : DEFAULT_BUFFER_BYTES;
     stream->lease_ms = request->lease_ms ? request->lease_ms : DEFAULT_LEASE_MS;
     stream->lossless = request->lossless;
-    stream->lease = timer_new(call->server->loop, on_lease_expired, stream);
-    list_init(&stream->pieces);
+    stream->lease = timer_new(call->server->loop, on_lease_timer, stream);
     list_init(&stream->readers);
     if (call_create(call, &stream->object, ""))
         call_work(call, effort_if(request->neurons != NULL), parse_filter, attach);
@@ -256,80 +197,88 @@ void handle_subscribe(struct call *call) {
 
 /* ---- Reading ---- */
 
-/* Moves `acknowledged` to the cursor. Among dropped steps, only a mark can tell how many spikes came before.
- */
-static bool acknowledge(struct stream *stream, uint64_t cursor, struct fault *why) {
-    if (cursor < stream->acknowledged.step || cursor > stream->tail.step)
-        return fail(why, FAULT(INVALID),
-                    "the cursor is step %" PRIu64 ", but the stream's unread steps are from %" PRIu64
-                    " to %" PRIu64,
-                    cursor, stream->acknowledged.step, stream->tail.step);
-    drop_before(stream, cursor);
-    if (cursor == stream->head.step)
-        stream->acknowledged = stream->head;
-    for (size_t i = 0; i < MIN(stream->mark_count, MAX_MARKS); i++)
-        if (stream->marks[i].step == cursor)
-            stream->acknowledged = stream->marks[i];
-    return stream->acknowledged.step == cursor ||
-           fail(why, FAULT(INVALID),
-                "step %" PRIu64 " has been dropped, and is not a cursor that the stream gave out", cursor);
+static bool has_control(const struct call *call) {
+    return object_access(call->object, call->caller) >= ACCESS_CONTROL;
 }
 
-static struct mark gather(const struct stream *stream, struct arena *arena, uint64_t max_bytes,
-                          struct spike_ropes *spikes) {
-    struct mark end = stream->head;
-    uint64_t values = max_bytes / sizeof(uint32_t);
-    size_t pieces = 0;
-    LIST_EACH(at, &stream->pieces) {
-        const struct piece *piece = CONTAINER_OF(at, struct piece, link);
-        if (!pieces)
-            values = MAX(values, 1 + (uint64_t)piece->block.per_step[0]);
-        struct spike_block block = block_start(piece->block, UINT64_MAX, values);
-        arena_keep(arena, piece->arena);
-        spike_ropes_append(arena, spikes, &block);
-        end = (struct mark){end.step + block.steps, end.spikes + block.count};
-        values -= block.steps + block.count;
-        if (block.steps < piece->block.steps || ++pieces == LOOP_ENTRIES)
-            break;
+/* The mark of a cursor that is at or before the buffer's head, or NULL. */
+static const struct mark *find_mark(const struct stream *stream, const struct cursors *cursors,
+                                    uint64_t step) {
+    const struct mark *fixed[] = {&stream->buffer.head, &stream->acknowledged, &stream->first};
+    for (size_t i = 0; i < sizeof fixed / sizeof *fixed; i++)
+        if (fixed[i]->step == step)
+            return fixed[i];
+    for (size_t i = 0; i < MIN(cursors->count, MAX_CURSORS); i++)
+        if (cursors->marks[i].step == step)
+            return &cursors->marks[i];
+    return NULL;
+}
+
+static struct cursors *cursors_of(const struct call *call) {
+    struct stream *stream = (struct stream *)call->object;
+    return has_control(call) ? &stream->controllers : &stream->onlookers;
+}
+
+static bool accept_cursor(struct call *call) {
+    struct stream *stream = (struct stream *)call->object;
+    struct spike_buffer *buffer = &stream->buffer;
+    uint64_t cursor = call->request->read_stream->step;
+    uint64_t earliest = has_control(call) ? stream->acknowledged.step : stream->first.step;
+    if (cursor < earliest || cursor > buffer->tail.step)
+        return fail(&call->fault, FAULT(INVALID),
+                    "the cursor is step %" PRIu64 ", but the stream's unread steps are from %" PRIu64
+                    " to %" PRIu64,
+                    cursor, earliest, buffer->tail.step);
+    if (cursor < buffer->head.step && !find_mark(stream, cursors_of(call), cursor))
+        return fail(&call->fault, FAULT(INVALID),
+                    "step %" PRIu64 " has been dropped, and is not a cursor that the stream gave out lately",
+                    cursor);
+    if (has_control(call)) {
+        spike_buffer_drop_before(buffer, cursor);
+        stream->acknowledged = *find_mark(stream, &stream->controllers, cursor);
+        stream->read_ns = now_ns();
     }
-    return end;
+    return true;
 }
 
 static void reply_data(struct call *call) {
     const PB(ReadStream) *request = call->request->read_stream;
     struct stream *stream = (struct stream *)call->object;
-    stream->read_ns = now_ns();
-    if (!acknowledge(stream, request->step, &call->fault)) {
-        call_finish(call);
-        return;
-    }
+    const struct spike_buffer *buffer = &stream->buffer;
+    struct cursors *cursors = cursors_of(call);
     struct spike_ropes spikes = {0};
+    struct mark begin, end;
     uint64_t max_bytes = request->max_bytes ? MIN(request->max_bytes, FULL_REPLY_BYTES) : CHUNK_BYTES;
-    struct mark end = gather(stream, call->reply->arena, max_bytes, &spikes);
-    stream->marks[stream->mark_count++ % MAX_MARKS] = end;
+    spike_buffer_read(buffer, MAX(request->step, buffer->head.step), max_bytes, call->reply->arena, &spikes,
+                      &begin, &end);
 
     PB(StreamData) *data = CALL_RESULT(call, STREAM_DATA);
-    data->spikes =
-        spikes_message(call->reply->arena, stream->head.step, &spikes, &call->reply->ropes, &call->fault);
+    data->spikes = spikes_message(call->reply->arena, begin.step, &spikes, &call->reply->ropes, &call->fault);
     data->next_step = end.step;
-    data->missed_steps = stream->head.step - stream->acknowledged.step;
-    data->missed_spikes = stream->head.spikes - stream->acknowledged.spikes;
+    data->missed_steps = begin.step - request->step;
+    data->missed_spikes =
+        data->missed_steps ? begin.spikes - find_mark(stream, cursors, request->step)->spikes : 0;
     data->lease_expired = stream->lease_expired;
-    data->ended = !stream->network && end.step == stream->tail.step;
+    data->ended = !stream->network && end.step == buffer->tail.step;
+    if (end.step > request->step)
+        cursors->marks[cursors->count++ % MAX_CURSORS] = end;
     call_finish(call);
+}
+
+static void on_woken(struct call *call) {
+    (accept_cursor(call) ? reply_data : call_finish)(call);
 }
 
 void handle_read_stream(struct call *call) {
     const PB(ReadStream) *request = call->request->read_stream;
     struct stream *stream = (struct stream *)call->object;
-    if (!acknowledge(stream, request->step, &call->fault)) {
+    struct network *network = stream->network;
+    if (!accept_cursor(call))
         call_finish(call);
-        return;
-    }
-    stream->read_ns = now_ns();
-    timer_stop(stream->lease);
-    if (stream->network)
-        network_advance(stream->network);
-    bool waits = stream->network && request->step == stream->tail.step;
-    call_wait(call, &stream->readers, waits ? request->wait_ms : 0, reply_data);
+    else if (network && request->step == stream->buffer.tail.step)
+        call_wait(call, &stream->readers, request->wait_ms, on_woken);
+    else
+        reply_data(call);
+    if (network)
+        network_advance(network);
 }

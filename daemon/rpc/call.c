@@ -203,16 +203,23 @@ static void next_step_or_refuse(void *context) {
     (failed(&call->fault) ? call_finish : call->then)(call);
 }
 
+/* A call that holds a network does not wait behind its caller's other work, or the network would too. */
+static struct tenant *queueing_as(const struct call *call) {
+    return call->hold.network ? NULL : call->caller;
+}
+
 void call_work(struct call *call, enum effort effort, call_step run, call_step then) {
     call->run = run;
     call->then = then;
-    work_start(call->server, call->caller, effort, run_step, next_step_or_refuse, call);
+    work_start(call->server, effort == EFFORT_LONG ? call->caller : queueing_as(call), effort, run_step,
+               next_step_or_refuse, call);
 }
 
 void call_device_work(struct call *call, struct device *device, call_step run, call_step then) {
     call->run = run;
     call->then = then;
-    device_work_start(device, EFFORT_BRIEF, &call->fault, run_step, next_step_or_refuse, call);
+    device_work_start(device, queueing_as(call), EFFORT_BRIEF, &call->fault, run_step, next_step_or_refuse,
+                      call);
 }
 
 static void end_wait(struct call *call) {
@@ -278,7 +285,7 @@ void call_publish(struct call *call, call_step then) {
 
 void call_store(struct call *call, enum update what, call_step then) {
     call->then = then;
-    if (call->server->persistence)
+    if (object_is_stored(call->object))
         call->server->persistence->update(call->object, what, &call->fault, next_step, call);
     else
         then(call);

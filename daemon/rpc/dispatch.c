@@ -56,7 +56,8 @@ static bool authenticate(struct call *call) {
                     "the token is not valid: it is mistyped or was revoked");
     if (!*user)
         return fail(&call->fault, FAULT(UNAUTHENTICATED), "this connection needs a token");
-    peer->authenticated = true;
+    if (!exchange_claim(call->exchange, user, &call->fault))
+        return false;
     call->caller = tenant_named(call->server, user);
     call->caller->open_calls++;
     call->caller->requests++;

@@ -51,7 +51,7 @@ static const struct route routes[MAX_CALL_NUMBER + 1] = {
     CALL(RECORD)           = {handle_record,          KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  HOLD_IN_ORDER},
 
     CALL(SUBSCRIBE)        = {handle_subscribe,       KIND_NETWORK, "network", ACCESS_READ,    ONCE,  HOLD_PROMPT}, /* lossless: control */
-    CALL(READ_STREAM)      = {handle_read_stream,     KIND_STREAM,  "stream",  ACCESS_OWNER,   0,     0},
+    CALL(READ_STREAM)      = {handle_read_stream,     KIND_STREAM,  "stream",  ACCESS_READ,    0,     0},
     CALL(UNSUBSCRIBE)      = {handle_delete,          KIND_STREAM,  "stream",  ACCESS_OWNER,   FREES, 0},
 
     CALL(START_JOB)        = {handle_start_job,       KIND_GRAPH,   "graph",   ACCESS_READ,    ONCE,  0},

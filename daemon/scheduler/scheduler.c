@@ -23,6 +23,14 @@
 
 static void on_spin(uv_idle_t *handle);
 
+/* On a CPU, spinning would take a core from the lanes. */
+static void linger(struct scheduler *scheduler) {
+    if (!scheduler->on_gpu)
+        return;
+    scheduler->linger_until_ns = now_ns() + LINGER_NS;
+    uv_idle_start(&scheduler->spin, on_spin);
+}
+
 static uint64_t next_due(struct scheduler *scheduler) {
     uint64_t due = UINT64_MAX;
     EACH_DEVICE(device, scheduler) {
@@ -79,6 +87,7 @@ static void dispatch(struct device *device) {
         if (victim) {
             victim->interrupted = true;
             sk_lane_interrupt(victim->engine);
+            linger(device->scheduler);
         }
         break;
     }
@@ -89,8 +98,8 @@ static void finish_slice(struct device *device, struct lane *lane, const sk_resu
     struct runner *runner = lane->runner;
     runner->tenant->shares[device->index].running--;
     policy_charge(runner, lane->urgent, result->elapsed_ns);
-    if (runner->priority != PRIORITY_BULK && device->scheduler->on_gpu)
-        device->scheduler->linger_until_ns = now_ns() + LINGER_NS;
+    if (runner->priority != PRIORITY_BULK)
+        linger(device->scheduler);
     lane->runner = NULL;
     lane->interrupted = false;
     if (result->error.status == SK_DEVICE_FAILED) {

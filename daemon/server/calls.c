@@ -116,10 +116,11 @@ static void on_shared(struct call *call) {
 void handle_share(struct call *call) {
     static const enum kind kinds[] = {[SPIKED__V1__SHARE__WHAT_GRAPH] = KIND_GRAPH,
                                       [SPIKED__V1__SHARE__WHAT_NETWORK] = KIND_NETWORK,
-                                      [SPIKED__V1__SHARE__WHAT_JOB] = KIND_JOB};
+                                      [SPIKED__V1__SHARE__WHAT_JOB] = KIND_JOB,
+                                      [SPIKED__V1__SHARE__WHAT_STREAM] = KIND_STREAM};
     const PB(Share) *share = call->request->share;
     if (!share->what_case || !share->grant) {
-        call_refuse(call, FAULT(INVALID), "sharing needs a graph, network or job, and a grant");
+        call_refuse(call, FAULT(INVALID), "sharing needs a graph, network, job or stream, and a grant");
         return;
     }
     /* The members of `what` are all Refs, in one place. */
@@ -148,7 +149,7 @@ void handle_delete(struct call *call) {
     if (object->type->kind == KIND_GRAPH || object->type->kind == KIND_NETWORK)
         log_info("deleted", log_text("kind", kind_name(object->type->kind)), log_text("name", object->name),
                  log_text("user", object->owner->name), log_text("by", call->caller->name));
-    if (call->server->persistence && object->type->kind >= KIND_JOB)
+    if (object_is_stored(object))
         call->server->persistence->erase(object, &call->fault, on_erased, call);
     else
         on_erased(call);

@@ -152,6 +152,11 @@ void object_remove(struct object *object) {
     object_release(object);
 }
 
+bool object_is_stored(const struct object *object) {
+    enum kind kind = object->type->kind;
+    return object->server->persistence && (kind == KIND_GRAPH || kind == KIND_NETWORK || kind == KIND_JOB);
+}
+
 /* ---- References ---- */
 
 struct object *object_retain(struct object *object) {

@@ -85,6 +85,9 @@ struct object *object_by_name(const struct server *server, enum kind kind, const
                               const char *name);
 size_t objects_owned(const struct server *server, enum kind kind, const struct tenant *owner);
 
+/* Graphs, networks and jobs are, if the server has a state folder. */
+bool object_is_stored(const struct object *object);
+
 enum access object_access(const struct object *object, const struct tenant *tenant);
 bool object_grant(struct object *object, const char *user, enum access access, struct fault *why);
 PB(Grant) * *object_grants(struct arena *arena, const struct object *object, size_t *count);

@@ -29,7 +29,8 @@ struct tenant *tenant_named(struct server *server, const char *name) {
     for (uint32_t i = 0; i < scheduler->device_count; i++)
         tenant->shares[i].memory = (sk_account){.name = account_name(tenant, "device memory"),
                                                 .parent = &scheduler->devices[i].memory};
-    list_init(&tenant->waiting_work);
+    list_init(&tenant->brief_work.waiting);
+    list_init(&tenant->long_work.waiting);
     list_append(&server->tenants, &tenant->link);
     tenant_configure(tenant, server);
     return tenant;

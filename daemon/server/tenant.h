@@ -6,6 +6,7 @@
 #include "daemon/base/arena.h"
 #include "daemon/base/list.h"
 #include "daemon/config/config.h"
+#include "daemon/server/work.h"
 
 struct server;
 
@@ -30,8 +31,7 @@ struct tenant {
     size_t open_calls;
     uint64_t requests, device_time_ns;
 
-    size_t long_work; /* running; the rest waits in `waiting_work` */
-    struct link waiting_work;
+    struct work_queue brief_work, long_work;
     struct retry_cache *retries;
 };
 

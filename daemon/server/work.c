@@ -3,13 +3,13 @@
 
 #include <stdlib.h>
 
-enum { LONG_WORK_PER_TENANT = 3 };
+enum { BRIEF_WORK_PER_TENANT = 8, LONG_WORK_PER_TENANT = 3 };
 
 struct work {
     uv_work_t request;
     struct link link;
     struct server *server;
-    struct tenant *tenant; /* NULL unless it is long */
+    struct work_queue *turns; /* its tenant's, or NULL */
     callback run, done;
     void *context;
 };
@@ -24,11 +24,11 @@ static void on_worker(uv_work_t *request) {
 static void on_loop(uv_work_t *request, int status) {
     (void)status; /* work is never cancelled */
     struct work *work = request->data;
-    struct tenant *tenant = work->tenant;
-    if (tenant) {
-        tenant->long_work--;
-        if (!list_empty(&tenant->waiting_work))
-            queue(CONTAINER_OF(list_shift(&tenant->waiting_work), struct work, link));
+    struct work_queue *turns = work->turns;
+    if (turns) {
+        turns->running--;
+        if (!list_empty(&turns->waiting))
+            queue(CONTAINER_OF(list_shift(&turns->waiting), struct work, link));
     }
     work->server->open_work--;
     work->done(work->context);
@@ -36,8 +36,8 @@ static void on_loop(uv_work_t *request, int status) {
 }
 
 static void queue(struct work *work) {
-    if (work->tenant)
-        work->tenant->long_work++;
+    if (work->turns)
+        work->turns->running++;
     work->request.data = work;
     uv_queue_work(work->server->loop, &work->request, on_worker, on_loop);
 }
@@ -51,13 +51,16 @@ void work_start(struct server *server, struct tenant *tenant, enum effort effort
     }
     struct work *work = new_record(sizeof *work);
     *work = (struct work){.server = server,
-                          .tenant = effort == EFFORT_LONG ? tenant : NULL,
+
                           .run = run,
                           .done = done,
                           .context = context};
     server->open_work++;
-    if (work->tenant && tenant->long_work >= LONG_WORK_PER_TENANT)
-        list_append(&tenant->waiting_work, &work->link);
+    if (tenant)
+        work->turns = effort == EFFORT_LONG ? &tenant->long_work : &tenant->brief_work;
+    if (tenant &&
+        work->turns->running >= (effort == EFFORT_LONG ? LONG_WORK_PER_TENANT : BRIEF_WORK_PER_TENANT))
+        list_append(&work->turns->waiting, &work->link);
     else
         queue(work);
 }

@@ -10,12 +10,16 @@
 #include <nng/protocol/reqrep0/rep.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
-    MAX_PEERS = 4096,
+    MAX_PEERS = 8192,
+    MAX_PEERS_PER_USER = 1024,
     MAX_STRANGERS = 32, /* connections that have not shown a token */
     MAX_EXCHANGES_PER_PEER = 4096,
+    MAX_EXCHANGES_PER_STRANGER = 32,
     MAX_SPARE_EXCHANGES = 16,
     SWEEP_MS = 1000,
 };
@@ -59,10 +63,9 @@ static struct peer *peer_new(nng_pipe pipe) {
     peer->pipe = pipe;
     peer->connected_ns = now_ns();
     uint64_t uid;
-    if (listener_is_local(nng_pipe_listener(pipe)) &&
-        nng_pipe_get_uint64(pipe, NNG_OPT_IPC_PEER_UID, &uid) == 0)
-        peer->authenticated = identity_of_uid((uid_t)uid, peer->user);
-    if (!peer->authenticated)
+    if (!listener_is_local(nng_pipe_listener(pipe)) ||
+        nng_pipe_get_uint64(pipe, NNG_OPT_IPC_PEER_UID, &uid) != 0 ||
+        !identity_of_uid((uid_t)uid, peer->user))
         peer->user[0] = '\0';
     return peer;
 }
@@ -174,6 +177,10 @@ static void recycle_sent(struct link *sent) {
 
 /* ---- Peers ---- */
 
+static bool is_stranger(const struct peer *peer) {
+    return !*peer->holder;
+}
+
 /* The busiest come to the front. */
 static struct peer *peer_find(struct transport *transport, nng_pipe pipe) {
     LIST_EACH(at, &transport->peers) {
@@ -202,6 +209,23 @@ static void peer_remove(struct transport *transport, struct peer *peer) {
     free(peer);
 }
 
+static bool claim(struct transport *transport, struct peer *peer, const char *user, struct fault *why) {
+    size_t held = 0;
+    LIST_EACH(at, &transport->peers) {
+        held += strcmp(CONTAINER_OF(at, struct peer, link)->holder, user) == 0;
+    }
+    if (held >= MAX_PEERS_PER_USER)
+        return fail(why, FAULT(QUOTA),
+                    "the connections quota of user '%s' needs 1 more, uses %zu and is limited to %d", user,
+                    held, MAX_PEERS_PER_USER);
+    snprintf(peer->holder, sizeof peer->holder, "%s", user);
+    return true;
+}
+
+bool exchange_claim(struct exchange *exchange, const char *user, struct fault *why) {
+    return !is_stranger(exchange->peer) || claim(exchange->transport, exchange->peer, user, why);
+}
+
 /* When there are too many strangers, the one that has had longest to show a token makes way. */
 static void peer_add(struct transport *transport, struct peer *peer) {
     list_append(&transport->peers, &peer->link);
@@ -209,14 +233,15 @@ static void peer_add(struct transport *transport, struct peer *peer) {
         peer_remove(transport, peer);
         return;
     }
-    if (peer->authenticated)
+    struct fault ignored; /* its first request will be told */
+    if (*peer->user && claim(transport, peer, peer->user, &ignored))
         return;
     size_t strangers = 0;
     struct peer *oldest = peer;
     LIST_EACH(at, &transport->peers) {
         struct peer *other = CONTAINER_OF(at, struct peer, link);
-        strangers += !other->authenticated;
-        if (!other->authenticated && other->connected_ns < oldest->connected_ns)
+        strangers += is_stranger(other);
+        if (is_stranger(other) && other->connected_ns < oldest->connected_ns)
             oldest = other;
     }
     if (strangers > MAX_STRANGERS)
@@ -251,7 +276,8 @@ static void handle_request(struct transport *transport) {
         list_append(&peer->exchanges, &exchange->link);
         peer->exchange_count++;
     }
-    if (peer && peer->exchange_count <= (peer->authenticated ? MAX_EXCHANGES_PER_PEER : MAX_STRANGERS))
+    if (peer &&
+        peer->exchange_count <= (is_stranger(peer) ? MAX_EXCHANGES_PER_STRANGER : MAX_EXCHANGES_PER_PEER))
         transport->receive(transport->context, exchange);
     else
         exchange_drop(exchange);
@@ -292,12 +318,12 @@ static void on_sweep(void *context) {
     uint64_t now = now_ns();
     LIST_EACH(at, &transport->peers) {
         struct peer *peer = CONTAINER_OF(at, struct peer, link);
-        bool overdue = !peer->authenticated && now - peer->connected_ns > STRANGER_NS;
+        bool overdue = is_stranger(peer) && now - peer->connected_ns > STRANGER_NS;
         LIST_EACH(each, &peer->exchanges) {
             uint64_t sent_ns = CONTAINER_OF(each, struct exchange, link)->sent_ns;
             overdue |= sent_ns && now - sent_ns > SEND_NS;
         }
-        if (!peer->authenticated || peer->unsent_bytes)
+        if (is_stranger(peer) || peer->unsent_bytes)
             sweep_soon(transport);
         if (overdue)
             peer_remove(transport, peer);

@@ -18,8 +18,8 @@ struct transport;
 struct peer {
     struct link link, exchanges;
     nng_pipe pipe;
-    char user[USER_NAME_SIZE]; /* empty unless it is on ipc */
-    bool authenticated;        /* until the receiver sets this, the connection is on borrowed time */
+    char user[USER_NAME_SIZE];   /* empty unless it is on ipc */
+    char holder[USER_NAME_SIZE]; /* whose connection it counts as; while empty, it is on borrowed time */
     uint64_t connected_ns;
     size_t exchange_count, unsent_bytes;
 };
@@ -52,6 +52,9 @@ size_t transport_peer_count(const struct transport *transport);
 
 /* Every exchange must have been ended. */
 void transport_close(struct transport *transport);
+
+/* Counts a stranger's connection as this user's. False if they have too many. */
+bool exchange_claim(struct exchange *exchange, const char *user, struct fault *why);
 
 void exchange_reply(struct exchange *exchange, nng_msg *reply); /* takes the reply */
 void exchange_drop(struct exchange *exchange);                  /* hangs up, so that the client tries again */

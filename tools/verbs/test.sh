@@ -1,7 +1,7 @@
 # test [lint|unit|python|asan|tsan|fuzz]...  build, lint and run all tests, or the named stages
 
 # What drives the programs from outside, and so is worth repeating under sanitizers.
-end_to_end=(tests/e2e tests/cli tests/ops)
+end_to_end=(tests/e2e tests/daemon tests/cli tests/ops)
 
 unit_tests() { ctest --test-dir "$(build_folder "$1")" -j "$jobs" --output-on-failure --no-tests=error; }
 
