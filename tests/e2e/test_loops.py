@@ -99,7 +99,9 @@ def test_pause_and_resume(server):
 def test_a_network_pauses_when_its_controller_falls_silent(server):
     network = lively(lively_graph(server))
     with network.start_clock(2, silence_ms=30) as clock:
-        eventually(lambda: clock.info().state == network_pb2.CLOCK_STATE_SILENT)
+        with pytest.raises(spiked.ConflictError, match="silence_ms"):
+            list(clock)
+        assert clock.info().state == network_pb2.CLOCK_STATE_SILENT
         silent_at = network.now
         time.sleep(0.05)
         assert network.now == silent_at

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import _stepping
-from .errors import from_message
+from .errors import ConflictError, from_message
 from .inputs import Change, Reward, Setting
 from .outputs import Outputs, Query
 from .v1 import network_pb2 as pb
@@ -104,12 +104,15 @@ def stepped(network: Network, steps: int, periods: int | None, query: Query) -> 
 class Clock:
     """A network's clock. Iterating yields its frames until it is stopped, as it is at the end of a `with`."""
 
-    def __init__(self, network: Network, query: Query, period: int, latest: bool, apply_late: bool) -> None:
+    def __init__(
+        self, network: Network, query: Query, period: int, *, latest: bool, apply_late: bool, controls: bool
+    ) -> None:
         self.network = network
         self._query = query
         self._period = period
         self._latest = latest
         self._apply_late = apply_late
+        self._controls = controls
         self._stopped = False
         self._unread: deque[Frame] = deque()
 
@@ -156,6 +159,11 @@ class Clock:
             frame.due_ns, frame.ready_ns = message.due_ns, message.ready_ns
             frames.append(frame)
             self._period = message.period + 1
+        # A controller that only answers frames would otherwise wait for ever.
+        if reply.clock.state == pb.CLOCK_STATE_SILENT and not frames and self._controls:
+            raise ConflictError(
+                "the network paused because no input came within silence_ms; resume its clock"
+            )
         if reply.clock.state == pb.CLOCK_STATE_OFF and not frames:
             self._stopped = True
             if reply.clock.HasField("failure"):

@@ -187,12 +187,14 @@ class Network(Shared):
             paused=paused,
         )
         self.server.call(control_clock=pb.ControlClock(network=self._ref, start=start))
-        return loops.Clock(self, query, 0, latest, apply_late)
+        return loops.Clock(self, query, 0, latest=latest, apply_late=apply_late, controls=True)
 
     def clock(self, *, latest: bool = False, apply_late: bool = True, **outputs: Unpack[Wish]) -> loops.Clock:
         """Joins a clock that is running already. Name the same outputs as whoever started it."""
         query = Query(self.graph, self.dt_ms, outputs)
-        return loops.Clock(self, query, self.info().clock.periods, latest, apply_late)
+        return loops.Clock(
+            self, query, self.info().clock.periods, latest=latest, apply_late=apply_late, controls=False
+        )
 
     def subscribe(
         self,

@@ -35,8 +35,25 @@ class Wish(TypedDict, total=False):
     rates: str | Sequence[str]  # readouts whose smoothed rates are wanted
 
 
+class _Located:
+    """Gives steps as seconds, and positions as ids."""
+
+    graph: Graph
+    dt_ms: float
+    steps: NDArray[np.int64]
+    indices: NDArray[np.uint32]
+
+    @property
+    def seconds(self) -> NDArray[np.float64]:
+        return self.steps.astype(np.float64) * self.dt_ms / 1000
+
+    @property
+    def ids(self) -> NDArray[np.uint64]:
+        return self.graph.ids[self.indices]
+
+
 @dataclass(frozen=True, eq=False)
-class Spikes:
+class Spikes(_Located):
     """The spikes of consecutive steps: by step, and within one by position in the graph."""
 
     graph: Graph
@@ -46,16 +63,8 @@ class Spikes:
     indices: NDArray[np.uint32]
 
     @cached_property
-    def steps(self) -> NDArray[np.int64]:
+    def steps(self) -> NDArray[np.int64]:  # type: ignore[override]
         return np.repeat(np.arange(len(self.per_step)) + self.first_step, self.per_step)
-
-    @property
-    def seconds(self) -> NDArray[np.float64]:
-        return self.steps.astype(np.float64) * self.dt_ms / 1000
-
-    @property
-    def ids(self) -> NDArray[np.uint64]:
-        return self.graph.ids[self.indices]
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -77,7 +86,7 @@ class Spikes:
 
 
 @dataclass(frozen=True, eq=False)
-class Traces:
+class Traces(_Located):
     """Membranes after each of `steps`, as samples x neurons, in the order asked for. In mV for ExpLIF."""
 
     graph: Graph
@@ -85,14 +94,6 @@ class Traces:
     steps: NDArray[np.int64]
     indices: NDArray[np.uint32]
     values: NDArray[np.float64]
-
-    @property
-    def seconds(self) -> NDArray[np.float64]:
-        return self.steps.astype(np.float64) * self.dt_ms / 1000
-
-    @property
-    def ids(self) -> NDArray[np.uint64]:
-        return self.graph.ids[self.indices]
 
 
 def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
