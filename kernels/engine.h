@@ -274,9 +274,16 @@ typedef struct {
     uint32_t count;
 } sk_groups;
 
+/* The neurons that fired, ascending, and how often. */
+typedef struct {
+    size_t count;
+    uint32_t *neurons;
+    uint64_t *counts;
+} sk_active;
+
 /* What to report if the slice runs all its steps. A slice of no steps reports at once. */
 typedef struct {
-    bool neuron_counts;
+    bool active_counts;
     sk_groups groups;
     uint32_t readouts, rates; /* a bit for each slot */
 } sk_report_spec;
@@ -317,7 +324,8 @@ typedef struct {
     const sk_stamp *stamps;
     size_t stamp_count;
     bool reported;
-    const uint64_t *neuron_counts, *group_counts;
+    sk_active active;
+    const uint64_t *group_counts;
     struct {
         const float *outputs, *rates;
         uint32_t output_count, rate_count;
@@ -355,9 +363,8 @@ typedef struct {
 typedef struct {
     sk_trial trial;
     uint64_t spike_count;
-    size_t active_count;
-    uint32_t *active_neurons; /* ascending */
-    uint64_t *active_counts, *group_counts;
+    sk_active active;
+    uint64_t *group_counts;
     uint32_t *per_step, *neurons;
     float *rates, *outputs;
 } sk_trial_result;

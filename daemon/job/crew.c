@@ -172,7 +172,7 @@ static void finish_slice(struct runner *runner, const sk_result *result) {
                                       sizeof *crew->finished);
         crew->finished[crew->finished_count++] =
             (struct finished){.trial = trial, .position = trial->trial.tag};
-        values += trial->active_count + plan->spec.groups.count + plan->readout.spec.neuron_count +
+        values += trial->active.count + plan->spec.groups.count + plan->readout.spec.neuron_count +
                   (plan->query.by_neuron ? 16 * plan->query.neurons.count : 0) +
                   (plan->spec.spikes ? plan->spec.steps + trial->spike_count : 0);
     }

@@ -138,7 +138,8 @@ sk_trial plan_trial(const struct plan *plan, uint64_t position) {
 
 static bool copy_outputs(struct arena *arena, const struct plan *plan, const sk_trial_result *trial,
                          PB(TrialResult) * message, struct fault *why) {
-    if (!(message->counts = trial_counts(arena, &plan->query, trial, why)))
+    if (!(message->counts = counts_message(arena, &plan->query, trial->spike_count, trial->group_counts,
+                                           &trial->active, why)))
         return false;
     if (plan->spec.spikes) {
         struct spike_block block = {0, plan->spec.steps, trial->spike_count, trial->per_step, trial->neurons};

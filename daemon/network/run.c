@@ -219,7 +219,7 @@ bool run_continue(struct network *network) {
 void run_begin(struct network *network, struct run *run, struct arena *arena, const struct query *query,
                uint64_t steps) {
     const struct simulation *simulation = network->simulation;
-    collector_init(&run->collector, arena, query, network->graph->wiring.neurons, simulation->step);
+    collector_init(&run->collector, arena, query, simulation->step);
     run->target = run->wanted = simulation->step + steps;
     network->run = run;
     network->runner = (struct runner){.tenant = run->payer,

@@ -1,6 +1,7 @@
 #include "daemon/simulation/outputs.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* ---- Spikes ---- */
 
@@ -67,67 +68,42 @@ static PB(Counts) * group_counts(struct arena *arena, const struct query *query,
     return counts;
 }
 
-static uint64_t *listed_counts(struct arena *arena, const struct query *query, PB(Counts) * counts,
+static uint64_t *listed_counts(struct arena *arena, const struct indices *listed, const sk_active *active,
                                struct fault *why) {
-    uint64_t *listed = arena_array(arena, query->neurons.count, sizeof *listed, why);
-    if (listed && query->listed)
-        counts->neurons = array_wrap(arena, PB_TYPE(U64), listed, query->neurons.count);
-    return listed;
-}
-
-static bool add_active(struct arena *arena, const uint64_t *all, uint32_t neurons, PB(Counts) * counts,
-                       struct fault *why) {
-    size_t active = 0;
-    for (uint32_t i = 0; i < neurons; i++)
-        active += all[i] != 0;
-    uint32_t *indices = arena_array(arena, active + 1, sizeof *indices, why);
-    uint64_t *values = indices ? arena_array(arena, active + 1, sizeof *values, why) : NULL;
-    if (!values)
-        return false;
-    for (uint32_t i = 0, to = 0; i < neurons; to += all[i++] != 0) {
-        indices[to] = i;
-        values[to] = all[i];
-    }
-    counts->active_neurons = array_wrap(arena, PB_TYPE(U32), indices, active);
-    counts->active_counts = array_wrap(arena, PB_TYPE(U64), values, active);
-    return true;
-}
-
-static PB(Counts) *
-    slice_counts(const struct collector *collector, const sk_result *result, struct fault *why) {
-    const struct query *query = collector->query;
-    PB(Counts) *counts =
-        group_counts(collector->arena, query, collector->spike_count, result->group_counts, why);
-    if (!counts || !query->by_neuron)
-        return counts;
-    uint64_t *listed = listed_counts(collector->arena, query, counts, why);
-    if (!listed || (query->active &&
-                    !add_active(collector->arena, result->neuron_counts, collector->neurons, counts, why)))
+    enum { MAX_SEARCHES = 4096 }; /* beyond this, spreading the counts out by neuron is cheaper */
+    size_t reach = listed->count > MAX_SEARCHES && active->count ? active->neurons[active->count - 1] + 1 : 0;
+    uint64_t *counts = arena_array(arena, listed->count + reach, sizeof *counts, why);
+    if (!counts)
         return NULL;
-    for (size_t i = 0; i < query->neurons.count; i++)
-        listed[i] = result->neuron_counts[query->neurons.at[i]];
+    uint64_t *spread = memset(counts + listed->count, 0, reach * sizeof *counts);
+    for (size_t i = 0; reach && i < active->count; i++)
+        spread[active->neurons[i]] = active->counts[i];
+    for (size_t i = 0; i < listed->count; i++) {
+        if (reach || !active->count) {
+            counts[i] = listed->at[i] < reach ? spread[listed->at[i]] : 0;
+            continue;
+        }
+        const uint32_t *found =
+            bsearch(&listed->at[i], active->neurons, active->count, sizeof *found, compare_indices);
+        counts[i] = found ? active->counts[found - active->neurons] : 0;
+    }
     return counts;
 }
 
-PB(Counts) * trial_counts(struct arena *arena, const struct query *query, const sk_trial_result *result,
-                          struct fault *why) {
-    PB(Counts) *counts = group_counts(arena, query, result->spike_count, result->group_counts, why);
+PB(Counts) * counts_message(struct arena *arena, const struct query *query, uint64_t total,
+                            const uint64_t *sums, const sk_active *active, struct fault *why) {
+    PB(Counts) *counts = group_counts(arena, query, total, sums, why);
     if (!counts || !query->by_neuron)
         return counts;
-    uint64_t *listed = listed_counts(arena, query, counts, why);
-    if (!listed)
-        return NULL;
-    for (size_t i = 0; i < query->neurons.count; i++) {
-        const uint32_t *found = result->active_count
-                                    ? bsearch(&query->neurons.at[i], result->active_neurons,
-                                              result->active_count, sizeof *found, compare_indices)
-                                    : NULL;
-        listed[i] = found ? result->active_counts[found - result->active_neurons] : 0;
+    if (query->listed) {
+        const uint64_t *listed = listed_counts(arena, &query->neurons, active, why);
+        if (!listed)
+            return NULL;
+        counts->neurons = array_wrap(arena, PB_TYPE(U64), listed, query->neurons.count);
     }
-    if (query->active && (!(counts->active_neurons = array_copy(arena, PB_TYPE(U32), result->active_neurons,
-                                                                result->active_count, why)) ||
-                          !(counts->active_counts = array_copy(arena, PB_TYPE(U64), result->active_counts,
-                                                               result->active_count, why))))
+    if (query->active &&
+        (!(counts->active_neurons = array_copy(arena, PB_TYPE(U32), active->neurons, active->count, why)) ||
+         !(counts->active_counts = array_copy(arena, PB_TYPE(U64), active->counts, active->count, why))))
         return NULL;
     return counts;
 }
@@ -135,12 +111,9 @@ PB(Counts) * trial_counts(struct arena *arena, const struct query *query, const 
 /* ---- Collecting ---- */
 
 void collector_init(struct collector *collector, struct arena *arena, const struct query *query,
-                    uint32_t neurons, uint64_t first_step) {
-    *collector = (struct collector){.arena = arena,
-                                    .query = query,
-                                    .neurons = neurons,
-                                    .first_step = first_step,
-                                    .outputs = PB_NEW(arena, outputs)};
+                    uint64_t first_step) {
+    *collector = (struct collector){
+        .arena = arena, .query = query, .first_step = first_step, .outputs = PB_NEW(arena, outputs)};
 }
 
 static bool add_readouts(struct arena *arena, const struct slot_list *list, const sk_result *result,
@@ -159,11 +132,13 @@ static bool add_readouts(struct arena *arena, const struct slot_list *list, cons
 bool collector_add_report(struct collector *collector, const sk_result *result, struct fault *why) {
     const struct query *query = collector->query;
     PB(Outputs) *outputs = collector->outputs;
-    return (!query->counts || (outputs->counts = slice_counts(collector, result, why))) &&
-           add_readouts(collector->arena, &query->readouts, result, false, &outputs->readouts,
-                        &outputs->n_readouts, why) &&
-           add_readouts(collector->arena, &query->rates, result, true, &outputs->rates, &outputs->n_rates,
-                        why);
+    struct arena *arena = collector->arena;
+    return (!query->counts ||
+            (outputs->counts = counts_message(arena, query, collector->spike_count, result->group_counts,
+                                              &result->active, why))) &&
+           add_readouts(arena, &query->readouts, result, false, &outputs->readouts, &outputs->n_readouts,
+                        why) &&
+           add_readouts(arena, &query->rates, result, true, &outputs->rates, &outputs->n_rates, why);
 }
 
 static size_t sample_bytes(const struct collector *collector, const sk_result *result) {

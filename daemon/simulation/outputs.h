@@ -30,7 +30,6 @@ PB(Spikes) * spikes_message(struct arena *arena, uint64_t first_step, const stru
 struct collector {
     struct arena *arena;
     const struct query *query;
-    uint32_t neurons;
     uint64_t first_step, spike_count;
     struct spike_ropes spikes;
     struct rope samples;
@@ -38,7 +37,7 @@ struct collector {
 };
 
 void collector_init(struct collector *collector, struct arena *arena, const struct query *query,
-                    uint32_t neurons, uint64_t first_step);
+                    uint64_t first_step);
 bool collector_add(struct collector *collector, const sk_result *result, struct fault *why);
 
 /* After collector_add, for the slice that ended the steps and was given the query's report. */
@@ -50,7 +49,7 @@ size_t collector_bytes_with(const struct collector *collector, const sk_result *
 
 PB(Outputs) * collector_finish(struct collector *collector, struct rope **ropes, struct fault *why);
 
-PB(Counts) * trial_counts(struct arena *arena, const struct query *query, const sk_trial_result *result,
-                          struct fault *why);
+PB(Counts) * counts_message(struct arena *arena, const struct query *query, uint64_t total,
+                            const uint64_t *sums, const sk_active *active, struct fault *why);
 
 #endif

@@ -77,7 +77,7 @@ static bool parse_counts(struct arena *arena, const struct graph *graph, const P
             memcpy(members + offsets[i], group.at, group.count * sizeof *members);
         offsets[i + 1] = offsets[i] + (uint32_t)group.count;
     }
-    query->report.neuron_counts = query->by_neuron;
+    query->report.active_counts = query->by_neuron;
     query->report.groups = (sk_groups){offsets, members, (uint32_t)groups};
     return true;
 }

@@ -164,16 +164,16 @@ static sk_status begin_lone(sk_batch *batch, sk_error *error) {
 static sk_status advance_lone(sk_batch *batch, sk_lane *lane, uint64_t deadline_ns, sk_error *error) {
     const sk_batch_spec *spec = &batch->spec;
     sk_network *network = batch->network;
-    bool fresh = !batch->running;
-    if (fresh)
-        SK_TRY(begin_lone(batch, error));
+    if (!batch->running)
+        return begin_lone(batch,
+                          error); /* apart from its first slice, so that an interrupt can come between */
     sk_trial_run *run = batch->running;
     bool counting = spec->active_counts || spec->groups.count;
     bool may_wait = !batch->crowd && spec->expected_trials > 1 && run->needed_ns == 0;
     sk_slice slice = {
         .steps = spec->steps - network->step,
         .budget_ns = sk_min(time_left(deadline_ns), may_wait ? SK_PACE_WINDOW_NS : UINT64_MAX),
-        .clear_counts = counting && fresh,
+        .clear_counts = counting && network->step == 0,
         .count = counting,
         .spikes = spec->spikes,
         .report = {spec->active_counts, spec->groups, spec->readout != NULL, spec->readout != NULL},
@@ -183,7 +183,7 @@ static sk_status advance_lone(sk_batch *batch, sk_lane *lane, uint64_t deadline_
     if (result->error.status != SK_OK)
         return (*error = result->error).status;
     double needed_ns = sk_pace_record(&batch->pace, sk_pace_clock() - began_ns, network->step, spec->steps);
-    SK_TRY(sk_trial_absorb(run, spec, network->graph->wiring.neurons, result, error));
+    SK_TRY(sk_trial_absorb(run, spec, result, error));
     if (result->reported) {
         sk_pace_finish(&batch->pace);
         batch->inputs_stay = batch->lone.length &&

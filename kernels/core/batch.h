@@ -46,8 +46,8 @@ sk_status sk_trial_make_counts(sk_trial_run *run, const sk_batch_spec *spec, siz
                                const uint64_t *group_counts, sk_error *error);
 
 /* Takes in what a slice of the trial produced. */
-sk_status sk_trial_absorb(sk_trial_run *run, const sk_batch_spec *spec, uint32_t neurons,
-                          const sk_result *slice, sk_error *error);
+sk_status sk_trial_absorb(sk_trial_run *run, const sk_batch_spec *spec, const sk_result *slice,
+                          sk_error *error);
 
 /* Forgets everything but the trial itself. */
 void sk_trial_restart(sk_trial_run *run);

@@ -13,8 +13,8 @@ uint64_t sk_trial_seed(uint64_t seed, uint64_t trial) {
 
 void sk_trial_restart(sk_trial_run *run) {
     sk_trial_result *result = &run->result;
-    free(result->active_neurons);
-    free(result->active_counts);
+    free(result->active.neurons);
+    free(result->active.counts);
     free(result->group_counts);
     free(result->per_step);
     free(result->neurons);
@@ -61,25 +61,22 @@ sk_status sk_trial_grow_spikes(sk_trial_run *run, const sk_batch_spec *spec, siz
 sk_status sk_trial_make_counts(sk_trial_run *run, const sk_batch_spec *spec, size_t active,
                                const uint64_t *group_counts, sk_error *error) {
     sk_trial_result *result = &run->result;
-    result->active_count = active;
-    result->active_neurons = malloc((active + 1) * sizeof *result->active_neurons);
-    result->active_counts = malloc((active + 1) * sizeof *result->active_counts);
+    result->active.count = active;
+    result->active.neurons = malloc((active + 1) * sizeof *result->active.neurons);
+    result->active.counts = malloc((active + 1) * sizeof *result->active.counts);
     result->group_counts = duplicate(group_counts, spec->groups.count * sizeof *group_counts);
-    bool allocated = result->active_neurons && result->active_counts && result->group_counts;
+    bool allocated = result->active.neurons && result->active.counts && result->group_counts;
     return allocated ? SK_OK : sk_fail_host_memory(error, "a trial's counts");
 }
 
-static sk_status absorb_report(sk_trial_run *run, const sk_batch_spec *spec, uint32_t neurons,
-                               const sk_result *slice, sk_error *error) {
+static sk_status absorb_report(sk_trial_run *run, const sk_batch_spec *spec, const sk_result *slice,
+                               sk_error *error) {
     sk_trial_result *result = &run->result;
-    size_t active = 0;
-    for (uint32_t neuron = 0; spec->active_counts && neuron < neurons; neuron++)
-        active += slice->neuron_counts[neuron] != 0;
-    SK_TRY(sk_trial_make_counts(run, spec, active, slice->group_counts, error));
-    for (size_t neuron = 0, k = 0; k < active; neuron++) {
-        result->active_neurons[k] = (uint32_t)neuron;
-        result->active_counts[k] = slice->neuron_counts[neuron];
-        k += slice->neuron_counts[neuron] != 0;
+    const sk_active *active = &slice->active;
+    SK_TRY(sk_trial_make_counts(run, spec, active->count, slice->group_counts, error));
+    if (active->count) {
+        memcpy(result->active.neurons, active->neurons, active->count * sizeof *active->neurons);
+        memcpy(result->active.counts, active->counts, active->count * sizeof *active->counts);
     }
     if (!spec->readout)
         return SK_OK;
@@ -88,8 +85,8 @@ static sk_status absorb_report(sk_trial_run *run, const sk_batch_spec *spec, uin
     return result->rates && result->outputs ? SK_OK : sk_fail_host_memory(error, "a trial's readout");
 }
 
-sk_status sk_trial_absorb(sk_trial_run *run, const sk_batch_spec *spec, uint32_t neurons,
-                          const sk_result *slice, sk_error *error) {
+sk_status sk_trial_absorb(sk_trial_run *run, const sk_batch_spec *spec, const sk_result *slice,
+                          sk_error *error) {
     run->result.spike_count += slice->spike_count;
     if (spec->spikes) {
         uint32_t *spikes;
@@ -100,5 +97,5 @@ sk_status sk_trial_absorb(sk_trial_run *run, const sk_batch_spec *spec, uint32_t
                    slice->steps * sizeof(uint32_t));
         }
     }
-    return slice->reported ? absorb_report(run, spec, neurons, slice, error) : SK_OK;
+    return slice->reported ? absorb_report(run, spec, slice, error) : SK_OK;
 }

@@ -19,7 +19,7 @@ typedef struct {
     size_t bytes;
 } room;
 
-enum { NEURONS, PER_STEP, SAMPLES, STAMPS, NEURON_COUNTS, GROUP_COUNTS, READOUTS, OUTPUT_KINDS };
+enum { NEURONS, PER_STEP, SAMPLES, STAMPS, ACTIVE, GROUP_COUNTS, READOUTS, OUTPUT_KINDS };
 
 typedef struct {
     room outputs[2][OUTPUT_KINDS];
@@ -72,7 +72,7 @@ static bool reserve_outputs(sk_lane *lane, room *outputs) {
         [PER_STEP] = listed_steps * sizeof(uint32_t),
         [SAMPLES] = samples * slice->probe_count * sizeof(double),
         [STAMPS] = slice->stamps ? (slice->steps * SK_CPU_STAMPS_PER_STEP + 1) * sizeof(sk_stamp) : 0,
-        [NEURON_COUNTS] = slice->report.neuron_counts ? neurons * sizeof(uint64_t) : 0,
+        [ACTIVE] = slice->report.active_counts ? neurons * (sizeof(uint64_t) + sizeof(uint32_t)) : 0,
         [GROUP_COUNTS] = slice->report.groups.count * sizeof(uint64_t),
         [READOUTS] = reported_floats(lane->network, &slice->report) * sizeof(float),
     };
@@ -161,11 +161,22 @@ static void report_readouts(sk_lane *lane, float *floats) {
     }
 }
 
+/* `space` holds a count and an index for every neuron. */
+static sk_active list_active(const uint64_t *counts, uint32_t neurons, uint64_t *space) {
+    sk_active active = {.counts = space, .neurons = (uint32_t *)(space + neurons)};
+    for (uint32_t neuron = 0; neuron < neurons; active.count += counts[neuron++] != 0) {
+        active.neurons[active.count] = neuron;
+        active.counts[active.count] = counts[neuron];
+    }
+    return active;
+}
+
 static void report(sk_lane *lane, const room *outputs) {
     const sk_buffer *counts = &lane->network->counts;
     const sk_groups *groups = &lane->slice.report.groups;
-    if (lane->slice.report.neuron_counts)
-        lane->result->neuron_counts = memcpy(outputs[NEURON_COUNTS].data, counts->data, counts->bytes);
+    if (lane->slice.report.active_counts)
+        lane->result->active =
+            list_active(counts->data, lane->network->graph->wiring.neurons, outputs[ACTIVE].data);
     uint64_t *sums = outputs[GROUP_COUNTS].data;
     for (uint32_t group = 0; group < groups->count; group++) {
         sums[group] = 0;

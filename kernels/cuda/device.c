@@ -8,8 +8,11 @@
 #include "kernels/cuda/lane.h"
 
 #define OLDEST_CAPABILITY 75
-#define POOL_KEEPS_BYTES (UINT64_C(256) << 20) /* the rest goes back to the card's other programs */
-#define COPY_PIECE_BYTES (1U << 20)            /* a pageable copy holds up other threads' launches */
+/* The pool keeps this share of the card after it is freed, enough for a batch's seats: mapping memory again
+ * holds up every launch for milliseconds. The rest goes back to the card's other programs. */
+#define POOL_KEEPS_ONE_IN 40
+#define CLEAR_PIECE_BYTES (64U << 20) /* a clear takes the SMs, so slices must be able to come between */
+#define COPY_PIECE_BYTES (1U << 20)   /* a pageable copy holds up other threads' launches */
 
 sk_status sk_cuda_check(cudaError_t code, const char *doing, sk_error *error) {
     if (code == cudaSuccess)
@@ -48,7 +51,7 @@ static sk_status open_device(sk_device *device, sk_error *error) {
     struct cudaDeviceProp card;
     SK_TRY(find_card(device->ordinal, &card, error));
     cudaMemPool_t pool;
-    uint64_t keeps = POOL_KEEPS_BYTES;
+    uint64_t keeps = card.totalGlobalMem / POOL_KEEPS_ONE_IN;
     cudaError_t code = cudaSetDevice(device->ordinal);
     if (code == cudaSuccess)
         code = cudaDeviceGetDefaultMemPool(&pool, device->ordinal);
@@ -101,7 +104,11 @@ static sk_status copy(sk_device *device, void *to, const void *from, size_t byte
 
 static sk_status clear(sk_device *device, void *memory, size_t bytes, sk_error *error) {
     SK_TRY(sk_cuda_select(device, error));
-    return settle(cudaMemsetAsync(memory, 0, bytes, cudaStreamPerThread), "clearing memory", error);
+    cudaError_t code = cudaSuccess;
+    for (size_t done = 0; done < bytes && code == cudaSuccess; done += CLEAR_PIECE_BYTES)
+        code = cudaMemsetAsync((char *)memory + done, 0, sk_min(bytes - done, CLEAR_PIECE_BYTES),
+                               cudaStreamPerThread);
+    return settle(code, "clearing memory", error);
 }
 
 sk_status sk_pinned_reserve(sk_pinned *pinned, size_t bytes, sk_error *error) {

@@ -28,7 +28,10 @@ sk_status sk_cuda_open_lane(sk_lane *lane, sk_error *error) {
     if (!own)
         return sk_fail_host_memory(error, "a lane");
     SK_TRY(sk_cuda_select(lane->device, error));
-    SK_TRY(sk_cuda_check(cudaStreamCreateWithFlags(&own->stream, cudaStreamNonBlocking), "a stream", error));
+    int least, greatest; /* slices go before the clearing of new memory */
+    SK_TRY(sk_cuda_check(cudaDeviceGetStreamPriorityRange(&least, &greatest), "a stream", error));
+    SK_TRY(sk_cuda_check(cudaStreamCreateWithPriority(&own->stream, cudaStreamNonBlocking, greatest),
+                         "a stream", error));
     SK_TRY(sk_cuda_check(sk_cuda_load_observers(&own->observes_early), "loading kernels", error));
     SK_TRY(open_device_buffers(lane->device, own, error));
     SK_TRY(sk_pinned_reserve(&own->inbox, SK_CUDA_QUERY_BYTES + SK_CUDA_FETCHED_PLAN_BYTES, error));

@@ -20,7 +20,7 @@ enum Duty {
     LIST_SPIKES,
     LEARN,
     SUM_GROUPS,
-    COPY_COUNTS,
+    LIST_ACTIVE,
     COPY_SAMPLES,
     SMOOTH,
     DUTIES = SMOOTH + SK_MAX_READOUTS
@@ -60,6 +60,26 @@ __device__ void learn(const sk_cuda_observation &seen, uint32_t steps, uint32_t 
     learning.traces[edge] = synapse.trace;
     learning.source_ages[edge] = synapse.source_age;
     learning.target_ages[edge] = synapse.target_age;
+}
+
+__device__ void list_active(const sk_cuda_observation &seen, uint32_t part) {
+    constexpr uint32_t SHARE = SK_CUDA_PART_NEURONS / THREADS;
+    __shared__ uint32_t warp_totals[32];
+    __shared__ uint16_t listed[SK_CUDA_PART_NEURONS];
+    uint32_t first = part * SK_CUDA_PART_NEURONS, mine = threadIdx.x * SHARE, active = 0;
+#pragma unroll
+    for (uint32_t k = 0; k < SHARE; k++)
+        active |= (first + mine + k < seen.neurons && seen.counts[first + mine + k]) << k;
+    Scan scan = block_scan(__popc(active), warp_totals);
+    for (uint32_t at = scan.before; active; active &= active - 1)
+        listed[at++] = mine + __ffs(active) - 1;
+    __syncthreads();
+    for (uint32_t k = threadIdx.x; k < scan.total; k += THREADS) {
+        seen.host_active.neurons[first + k] = first + listed[k];
+        seen.host_active.counts[first + k] = seen.counts[first + listed[k]];
+    }
+    if (threadIdx.x == 0)
+        seen.host_part_sizes[part] = scan.total;
 }
 
 // A few columns at once, so that their loads overlap.
@@ -173,9 +193,10 @@ __device__ bool do_duty(const sk_cuda_observation &seen, uint32_t duty, uint32_t
                 seen.groups, first / 32, stride / 32, [&](uint32_t neuron) { return seen.counts[neuron]; },
                 seen.host_group_counts);
         return true;
-    case COPY_COUNTS:
-        for (uint32_t neuron = first; steps == seen.steps && neuron < seen.neurons; neuron += stride)
-            seen.host_counts[neuron] = seen.counts[neuron];
+    case LIST_ACTIVE:
+        for (uint32_t part = block; steps == seen.steps && part * SK_CUDA_PART_NEURONS < seen.neurons;
+             part += blocks)
+            list_active(seen, part);
         return true;
     case COPY_SAMPLES:
         for (uint64_t k = first,
@@ -235,7 +256,8 @@ Roster make_roster(const sk_cuda_observation &seen) {
     threads[LIST_SPIKES] = seen.host_spikes ? (uint64_t)seen.steps * THREADS : 0;
     threads[LEARN] = seen.steps ? seen.learning.count : 0;
     threads[SUM_GROUPS] = (uint64_t)seen.groups.count * 32;
-    threads[COPY_COUNTS] = seen.host_counts ? sk_ceil_div(seen.neurons, 4) : 0;
+    threads[LIST_ACTIVE] =
+        seen.host_part_sizes ? sk_ceil_div(seen.neurons, SK_CUDA_PART_NEURONS) * THREADS : 0;
     threads[COPY_SAMPLES] = sk_ceil_div((uint64_t)seen.probe_count * seen.steps, 4 * seen.probe_every);
     for (uint32_t slot = 0; slot < seen.readout_count; slot++)
         threads[SMOOTH + slot] = seen.steps || seen.readouts[slot].host_rates

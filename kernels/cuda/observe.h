@@ -7,6 +7,8 @@
 
 SK_BEGIN_C
 
+#define SK_CUDA_PART_NEURONS 2048
+
 /* In pinned memory. `done` is written last. */
 typedef struct {
     uint64_t spike_count;
@@ -52,7 +54,10 @@ typedef struct {
     uint32_t probe_count, probe_every;
 
     const unsigned long long *counts;
-    uint64_t *host_counts, *host_group_counts;
+    /* The active neurons of each part start at that part's first neuron, and the host closes the gaps. */
+    sk_active host_active;
+    uint32_t *host_part_sizes;
+    uint64_t *host_group_counts;
     sk_groups groups;
 
     sk_cuda_learning learning;

@@ -71,8 +71,11 @@ static size_t lay_out_reports(sk_lane *lane, char *base) {
     result->per_step = seen->host_per_step =
         carve(base, &used, slice->spikes, slice->steps * sizeof(uint32_t));
     result->samples = seen->host_samples = carve(base, &used, slice->probe_count, samples * sizeof(double));
-    result->neuron_counts = seen->host_counts =
-        carve(base, &used, slice->report.neuron_counts, seen->neurons * sizeof(uint64_t));
+    bool active = slice->report.active_counts;
+    seen->host_active.neurons = carve(base, &used, active, seen->neurons * sizeof(uint32_t));
+    seen->host_active.counts = carve(base, &used, active, seen->neurons * sizeof(uint64_t));
+    seen->host_part_sizes =
+        carve(base, &used, active, sk_ceil_div(seen->neurons, SK_CUDA_PART_NEURONS) * sizeof(uint32_t));
     result->group_counts = seen->host_group_counts =
         carve(base, &used, true, slice->report.groups.count * sizeof(uint64_t));
     seen->readout_count = 0;
@@ -252,13 +255,24 @@ static sk_status make_room_for_spikes(sk_lane *lane, uint64_t spike_count, sk_er
     sk_cuda_lane *own = lane->own;
     sk_cuda_observation *seen = &own->observation;
     seen->learning.count = seen->readout_count = seen->groups.count = seen->probe_count = 0;
-    seen->host_counts = NULL;
+    seen->host_part_sizes = NULL;
     SK_TRY(sk_cuda_select(lane->device, error));
     if (sk_pinned_reserve(&own->spikes[lane->turn], spike_count * sizeof(uint32_t), error) == SK_OK)
         point_at_spikes(lane);
     else
         seen->host_spikes = NULL; /* the observers still have to clear up for the next slice */
     return observe(lane, error);
+}
+
+static sk_active join_parts(const sk_cuda_observation *seen) {
+    sk_active active = seen->host_active;
+    for (uint32_t first = 0; first < seen->neurons; first += SK_CUDA_PART_NEURONS) {
+        size_t size = seen->host_part_sizes[first / SK_CUDA_PART_NEURONS];
+        memmove(active.neurons + active.count, active.neurons + first, size * sizeof *active.neurons);
+        memmove(active.counts + active.count, active.counts + first, size * sizeof *active.counts);
+        active.count += size;
+    }
+    return active;
 }
 
 bool sk_cuda_finished(sk_lane *lane) {
@@ -271,6 +285,8 @@ bool sk_cuda_finished(sk_lane *lane) {
         return check_for_fault(lane, &result->error) != SK_OK;
     result->steps = outcome->steps;
     result->spike_count = outcome->spike_count;
+    if (own->observation.host_part_sizes && result->steps == own->observation.steps)
+        result->active = join_parts(&own->observation);
     if (own->observation.host_spikes && result->spike_count > own->observation.spike_room) {
         make_room_for_spikes(lane, result->spike_count, &result->error);
         if (result->error.status != SK_OK)

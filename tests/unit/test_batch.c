@@ -14,18 +14,10 @@ typedef struct {
     bool *finished;
 } job;
 
-static void check_active(const sk_trial_result *got, const uint64_t *counts, uint32_t neurons) {
-    size_t active = 0;
-    for (uint32_t neuron = 0; neuron < neurons; neuron++) {
-        if (counts[neuron] == 0)
-            continue;
-        if (active == got->active_count || got->active_neurons[active] != neuron ||
-            got->active_counts[active] != counts[neuron])
-            rig_fail("active entry %zu of %zu is not neuron %u with %" PRIu64 " spikes", active,
-                     got->active_count, neuron, counts[neuron]);
-        active++;
-    }
-    expect_number("the number of active neurons", got->active_count, active);
+static void check_active(const sk_active *got, const sk_active *wanted) {
+    expect_number("the number of active neurons", got->count, wanted->count);
+    expect_bits("active neurons", SK_U32, got->neurons, wanted->neurons, wanted->count);
+    expect_counts("active counts", got->counts, wanted->counts, wanted->count);
 }
 
 static void check_trial(const job *work, sk_network *lone, const sk_trial_result *got) {
@@ -53,7 +45,7 @@ static void check_trial(const job *work, sk_network *lone, const sk_trial_result
     } while (!wanted->reported);
     expect_number("the number of spikes", got->spike_count, spikes);
     if (spec->active_counts)
-        check_active(got, wanted->neuron_counts, work->wiring.neurons);
+        check_active(&got->active, &wanted->active);
     expect_counts("group counts", got->group_counts, wanted->group_counts, spec->groups.count);
     expect_bits("rates", SK_F32, got->rates, wanted->readouts[0].rates, wanted->readouts[0].rate_count);
     expect_bits("outputs", SK_F32, got->outputs, wanted->readouts[0].outputs,

@@ -58,7 +58,7 @@ static void run_and_absorb(subject *net) {
                                     .count = true,
                                     .rewards = &(double){round - 2.5},
                                     .reward_count = 1,
-                                    .report.neuron_counts = true});
+                                    .report.active_counts = true});
         absorb(net->counts, NEURONS * sizeof *net->counts);
     }
     sk_array_info info;

@@ -2,7 +2,7 @@
 #include "tests/unit/support/subject.h"
 
 static void run(subject *net, uint64_t steps) {
-    subject_run(net, (sk_slice){.steps = steps, .spikes = true, .count = true, .report.neuron_counts = true});
+    subject_run(net, (sk_slice){.steps = steps, .spikes = true, .count = true, .report.active_counts = true});
     subject_check_state(net);
 }
 

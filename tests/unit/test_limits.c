@@ -218,7 +218,7 @@ static void a_budget_or_an_interrupt_ends_an_endless_slice(void **state) {
 static void overlap_case(unsigned number) {
     subject *net = busy_network(number ? "exp_lif" : "tick");
     sk_slice slice = {
-        .steps = 9, .spikes = true, .count = true, .stamps = true, .report.neuron_counts = true};
+        .steps = 9, .spikes = true, .count = true, .stamps = true, .report.active_counts = true};
     const sk_result *first = sk_lane_run(tested.lane, net->network, &slice);
     const sk_result *second = sk_lane_run(tested.lane, net->network, &slice);
     subject_check_slice(net, &slice, first);

@@ -1,7 +1,7 @@
 /* The tick model against a plain loop. */
 #include "tests/unit/support/subject.h"
 
-static const sk_slice everything = {.spikes = true, .count = true, .report.neuron_counts = true};
+static const sk_slice everything = {.spikes = true, .count = true, .report.active_counts = true};
 
 static void run(subject *net, uint64_t steps) {
     sk_slice slice = everything;

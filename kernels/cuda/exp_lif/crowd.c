@@ -233,8 +233,8 @@ static sk_status collect(const crowd *own, const sk_seat_answer *answer, sk_tria
         return SK_OK;
     SK_TRY(sk_trial_make_counts(run, own->spec, answer->active, active + 2 * answer->active, error));
     for (uint32_t k = 0; k < answer->active; k++) {
-        run->result.active_neurons[k] = (uint32_t)active[2 * k];
-        run->result.active_counts[k] = active[2 * k + 1];
+        run->result.active.neurons[k] = (uint32_t)active[2 * k];
+        run->result.active.counts[k] = active[2 * k + 1];
     }
     run->result.spike_count = answer->spike_count;
     return SK_OK;

@@ -110,7 +110,7 @@ static sk_slice draw_slice(const subject *net, uint32_t steps) {
     slice.probe_count = one_in(3) ? 1 + below(sk_min(neurons, 40)) : 0;
     slice.probes = draw_ascending(slice.probe_count, neurons);
     slice.probe_every = (uint32_t)PICK(1, 1, 3, 10);
-    slice.report.neuron_counts = one_in(2);
+    slice.report.active_counts = one_in(2);
     slice.report.groups = draw_groups(neurons);
     for (uint32_t slot = 0; slot < SK_MAX_READOUTS; slot++) {
         const sk_readout_spec *spec = &net->twin->readouts[slot].spec;
