@@ -75,6 +75,21 @@ __device__ __forceinline__ void draw(const sk_lif_args &args, const sk_lif_mail 
                 [&](uint32_t row) { return neurons[row]; });
 }
 
+// Brings the block's rows of the graph into L1, if they fit and the slice is long enough to gain by it.
+__device__ __forceinline__ void warm_up(const sk_lif_args &args, uint32_t begin, uint32_t end,
+                                        uint32_t &sink) {
+    constexpr uint32_t WORTHWHILE_STEPS = 1024, MOST_EDGES = 12000;
+    const sk_lif_wiring &wiring = args.wiring;
+    if (args.run.steps < WORTHWHILE_STEPS)
+        return;
+    uint32_t first_edge = wiring.rows.indptr[begin], edges = wiring.rows.indptr[end] - first_edge;
+    if (edges > MOST_EDGES)
+        return;
+    warm_cache(wiring.rows.indptr + begin, (end - begin) * sizeof(uint32_t), sink);
+    warm_cache(wiring.targets + first_edge, edges * sizeof(uint32_t), sink);
+    warm_cache(wiring.weights + first_edge, edges * sizeof(int16_t), sink);
+}
+
 // Lane k writes the warp's word for step k.
 __device__ __forceinline__ void write_raster(const sk_cuda_run &run, Window window, uint32_t neuron,
                                              uint32_t fired) {
@@ -128,6 +143,7 @@ __global__ void __launch_bounds__(SK_LIF_MOST_THREADS, SK_CUDA_SMALL_BLOCKS_PER_
 
     uint32_t begin = blockIdx.x * args.block_neurons, end = min(begin + args.block_neurons, run.neurons);
     uint32_t steps = run.steps, spike_count = 0;
+    warm_up(args, begin, end, shared.senders.due[0]);
     Window window = {0, 0};
     for (uint32_t round = 0;; round++) {
         bool is_last = round > 0 && window.length == 0;

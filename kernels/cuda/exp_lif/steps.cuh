@@ -92,6 +92,10 @@ __device__ __forceinline__ uint32_t coast(const sk_lif &model, sk_lif_cell &cell
     while (deaf_steps <= length) {
         if (deaf_steps) {
             notice.events &= ~low_bits(deaf_steps - 1);
+            if (is_at_rest(cell) && !notice.events && !(notice.heard >> deaf_steps)) {
+                cell.hold = 0;
+                return fired;
+            }
             if (notice.heard & low_bits(deaf_steps)) {
 #pragma unroll
                 for (uint32_t step = 0; step < SK_LIF_WINDOW; step++)

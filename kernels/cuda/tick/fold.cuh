@@ -36,7 +36,20 @@ __device__ __forceinline__ double receive_in_f64(double membrane, double addend,
     return membrane;
 }
 
-// The whole warp calls it. Up to four addends past `end` are read and ignored.
+constexpr uint32_t FOLD_AHEAD =
+    4; // addends loaded before they are needed, so up to this many past a run's end
+
+// Adds `count` addends, of which `next` holds the first, and leaves the ones after them in `next`.
+__device__ __forceinline__ void add_ahead(double &sum, double (&next)[FOLD_AHEAD], const double *addends,
+                                          uint32_t count, double keep_above, double floor) {
+#pragma unroll
+    for (uint32_t k = 0; k < count; k++) {
+        sum = receive_in_f64(sum, next[k % FOLD_AHEAD], keep_above, floor);
+        next[k % FOLD_AHEAD] = addends[FOLD_AHEAD + k];
+    }
+}
+
+// The whole warp calls it.
 __device__ __forceinline__ float fold(const sk_tick &model, float membrane, const double *addends,
                                       uint32_t at, uint32_t end, bool any_tiny) {
     constexpr uint32_t LONG_RUN = 6; // shorter ones take fewer instructions the plain way
@@ -48,19 +61,21 @@ __device__ __forceinline__ float fold(const sk_tick &model, float membrane, cons
     }
     if (at >= end)
         return membrane;
-    double sum = membrane, floor = (float)model.floor;
-    double next[4] = {addends[at], addends[at + 1], addends[at + 2], addends[at + 3]};
-#pragma unroll 2
-    for (; at + 4 <= end; at += 4) {
+    double sum = membrane, floor = (float)model.floor, keep_above = model.keep_above;
+    double next[FOLD_AHEAD];
 #pragma unroll
-        for (int k = 0; k < 4; k++) {
-            sum = receive_in_f64(sum, next[k], model.keep_above, floor);
-            next[k] = addends[at + 4 + k];
-        }
+    for (uint32_t k = 0; k < FOLD_AHEAD; k++)
+        next[k] = addends[at + k];
+#pragma unroll 1
+    for (; at + 4 * FOLD_AHEAD <= end; at += 4 * FOLD_AHEAD)
+        add_ahead(sum, next, addends + at, 4 * FOLD_AHEAD, keep_above, floor);
+#pragma unroll 1
+    for (; at + FOLD_AHEAD <= end; at += FOLD_AHEAD)
+        add_ahead(sum, next, addends + at, FOLD_AHEAD, keep_above, floor);
+#pragma unroll
+    for (uint32_t k = 0; k < FOLD_AHEAD - 1; k++) {
+        double added = receive_in_f64(sum, next[k], keep_above, floor);
+        sum = at + k < end ? added : sum;
     }
-#pragma unroll
-    for (int k = 0; k < 3; k++)
-        if (at + k < end)
-            sum = receive_in_f64(sum, next[k], model.keep_above, floor);
     return (float)sum;
 }

@@ -17,8 +17,9 @@ typedef enum { SK_TICK_PINNED, SK_TICK_QUEUED } sk_tick_schedule;
 
 #define SK_TICK_THREADS(schedule) ((schedule) == SK_TICK_PINNED ? 640U : 512U)
 #define SK_TICK_TILE_NEURONS(schedule) (2 * SK_TICK_THREADS(schedule))
-#define SK_TICK_CHUNK_WORDS(schedule) (2 * SK_TICK_THREADS(schedule)) /* of bits that a block scans at once \
-                                                                       */
+#define SK_TICK_CHUNK_WORDS(schedule)                                     \
+    (2 * SK_TICK_THREADS(schedule)) /* of bits that a block scans at once \
+                                     */
 
 /* What a schedule can have of a card. */
 typedef struct {

@@ -7,8 +7,6 @@
 #include "kernels/cuda/tick/fold.cuh"
 #include "kernels/cuda/tick/kernel.h"
 
-constexpr uint32_t SPARE_ADDENDS = 4; // for fold's reading ahead
-
 template <sk_tick_schedule Schedule> struct TickShared {
     alignas(16) sk_rank_word words[SK_TICK_CHUNK_WORDS(Schedule) + 1]; // of the chunk of bits in hand
     uint32_t warp_totals[32];
@@ -17,7 +15,7 @@ template <sk_tick_schedule Schedule> struct TickShared {
     RowQueue<SK_TICK_TILE_NEURONS(Schedule)> queue;
     uint32_t fired, next_tile;
     Barrier::Shared barrier;
-    double addends[SPARE_ADDENDS]; // and addend_room more
+    double addends[FOLD_AHEAD]; // and addend_room more
 };
 
 // A thread's neuron, in registers.
