@@ -111,8 +111,8 @@ static bool check_message(const ProtobufCMessage *message, struct fault *why) {
     if (message->n_unknown_fields)
         return fail(why, FAULT(UNSUPPORTED), "this server does not know field %u of %s",
                     message->unknown_fields[0].tag, type->short_name);
-    for (const ProtobufCFieldDescriptor *field = type->fields; field < type->fields + type->n_fields;
-         field++) {
+    for (unsigned i = 0; i < type->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &type->fields[i];
         const void *values = message_field(message, field);
         if (!values)
             continue;

@@ -121,7 +121,8 @@ static void start_slice(struct runner *runner, sk_lane *lane, uint64_t budget_ns
 
 static void convert(void *context) {
     struct crew *crew = context;
-    for (struct finished *each = crew->finished; each < crew->finished + crew->finished_count; each++) {
+    for (size_t i = 0; i < crew->finished_count; i++) {
+        struct finished *each = &crew->finished[i];
         if (!plan_result(crew->job->plan, each->trial, &each->result, &crew->fault))
             each->result.arena = NULL;
         sk_trial_result_free(each->trial);

@@ -21,6 +21,10 @@ static const struct {
     [DOCUMENT_CRASHES] = {PB_DESCRIPTOR(stored_crashes), 2, "a count of crashes"},
 };
 
+const ProtobufCMessageDescriptor *document_body_type(enum document_kind kind) {
+    return kinds[kind].body;
+}
+
 uint64_t unix_time_ms(void) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);

@@ -30,6 +30,8 @@ struct document {
     section file; /* once it has been parsed */
 };
 
+const ProtobufCMessageDescriptor *document_body_type(enum document_kind kind);
+
 /* Fills in the container from the entry, which may be NULL, and the body. */
 bool document_pack(struct arena *arena, enum document_kind kind, struct document *document,
                    struct fault *why);
