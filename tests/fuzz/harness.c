@@ -83,6 +83,11 @@ void transport_close(struct transport *unused) {
     REQUIRE(list_empty(&transport.open));
 }
 
+bool exchange_claim(struct exchange *exchange, const char *user, struct fault *why) {
+    (void)exchange, (void)user, (void)why;
+    return true;
+}
+
 void exchange_drop(struct exchange *exchange) {
     link_remove(&exchange->link);
     nng_msg_free(exchange->request);
