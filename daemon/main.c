@@ -1,20 +1,34 @@
 /* The process: it owns the loop, the server, and the handles that tell it to stop. */
-#include "daemon/server/server.h"
+#include "daemon/scheduler/scheduler.h"
 
 #include <malloc.h>
 #include <signal.h>
 #include <sodium.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #define WORKER_THREADS "32"
 
-/* Freed buffers are kept for the next reply, because faulting in fresh pages costs more than filling them. */
+/* Freed buffers are kept for the next reply, whichever thread makes it, because faulting in fresh pages costs
+ * more than filling them: in a virtual machine, many times more. */
 static void keep_freed_memory(void) {
     mallopt(M_MMAP_THRESHOLD, 32 * MIB);
     mallopt(M_TRIM_THRESHOLD, 64 * MIB);
-    mallopt(M_ARENA_MAX, 4);
+    mallopt(M_ARENA_MAX, 1);
+}
+
+/* A GPU finishes its work so soon that even the first replies should find their pages ready. */
+static void warm_heap(void) {
+    enum { BLOCKS = 12, BLOCK_BYTES = 16 * MIB };
+    mallopt(M_TRIM_THRESHOLD, 2 * BLOCKS * BLOCK_BYTES);
+    void *blocks[BLOCKS];
+    for (size_t i = 0; i < BLOCKS; i++)
+        if ((blocks[i] = malloc(BLOCK_BYTES)))
+            explicit_bzero(blocks[i], BLOCK_BYTES);
+    for (size_t i = 0; i < BLOCKS; i++)
+        free(blocks[i]);
 }
 
 /* Each connection takes a descriptor, and the usual soft limit is too low for a lab's. */
@@ -90,6 +104,8 @@ int main(int argc, char **argv) {
         (config->exit_with_stdin && !watch_stdin(&input, &server, &why))) {
         log_error("cannot start", log_text("reason", why.message));
         server_stop(&server);
+    } else if (server.scheduler->on_gpu) {
+        warm_heap();
     }
     uv_run(loop, UV_RUN_DEFAULT);
     server_free(&server);

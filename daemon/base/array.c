@@ -82,7 +82,7 @@ bool array_indices(struct arena *arena, const PB(Array) * array, uint64_t limit,
     return true;
 }
 
-void widen(const float *values, size_t count, double *wide) {
+void widen(const float *restrict values, size_t count, double *restrict wide) {
     for (size_t i = 0; i < count; i++)
         wide[i] = values[i];
 }

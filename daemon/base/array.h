@@ -28,7 +28,7 @@ bool array_indices(struct arena *arena, const PB(Array) * array, uint64_t limit,
 /* F32 or F64 values. */
 bool array_doubles(struct arena *arena, const PB(Array) * array, const char *what, const double **values,
                    size_t *count, struct fault *why);
-void widen(const float *values, size_t count, double *wide);
+void widen(const float *restrict values, size_t count, double *restrict wide);
 
 /* An array of values that outlive it, and one with a copy of them. */
 PB(Array) * array_wrap(struct arena *arena, PB(DataType) type, const void *values, size_t count);

@@ -28,6 +28,7 @@
 
 /* Work on more than this leaves the event loop. */
 #define LOOP_BYTES (128 * KIB)
+#define LOOP_PACK_BYTES (3 * MIB / 2) /* packing is little more than a copy */
 #define LOOP_ENTRIES 8192
 
 #endif

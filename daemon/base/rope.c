@@ -1,5 +1,7 @@
 #include "daemon/base/rope.h"
 
+#include "daemon/base/limits.h"
+
 #include <string.h>
 
 struct rope_piece {
@@ -60,7 +62,10 @@ static void append(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes) {
     packer->end = rope ? join(rope, packer->end) : mempcpy(packer->end, bytes, size);
 }
 
-void message_pack(const ProtobufCMessage *message, const struct rope *ropes, uint8_t *bytes) {
+void message_pack(const ProtobufCMessage *message, const struct rope *ropes, uint8_t *bytes, size_t size) {
     struct packer packer = {{append}, ropes, bytes};
-    protobuf_c_message_pack_to_buffer(message, &packer.buffer);
+    if (ropes || size > KIB)
+        protobuf_c_message_pack_to_buffer(message, &packer.buffer);
+    else
+        protobuf_c_message_pack(message, bytes); /* quicker, but it moves the bytes of each nested message */
 }

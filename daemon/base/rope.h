@@ -20,6 +20,6 @@ void rope_append(struct arena *arena, struct rope *rope, const void *bytes, size
 PB(Array) * rope_array(struct arena *arena, const struct rope *rope, PB(DataType) type, struct rope **ropes,
                        struct fault *why);
 
-void message_pack(const ProtobufCMessage *message, const struct rope *ropes, uint8_t *bytes);
+void message_pack(const ProtobufCMessage *message, const struct rope *ropes, uint8_t *bytes, size_t size);
 
 #endif

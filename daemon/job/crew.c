@@ -10,18 +10,25 @@ struct finished {
     struct result result;
 };
 
+/* The trials that one slice finished, on their way to becoming the job's results. */
+struct harvest {
+    struct crew *crew;
+    struct finished *trials;
+    size_t count, capacity;
+    struct fault fault;
+};
+
 struct crew {
     struct link link;
     struct job *job;
     struct runner runner;
     sk_batch_spec spec;
     sk_batch *batch;
-    bool busy; /* in a slice, or with a worker */
+    bool busy; /* in a slice, or being opened or closed */
 
     uint64_t *unfinished; /* positions, until their results are the job's */
     size_t unfinished_count, unfinished_capacity;
-    struct finished *finished;
-    size_t finished_count, finished_capacity;
+    unsigned harvests;
 
     struct fault fault, *why;
     callback opened;
@@ -56,7 +63,6 @@ static void on_closed(void *context) {
         job->graph = NULL;
     }
     free(crew->unfinished);
-    free(crew->finished);
     free(crew);
     object_release(&job->object);
 }
@@ -71,7 +77,6 @@ static void close_crew(struct crew *crew) {
     }
     job->crew_count--;
     crew->busy = true;
-    scheduler_withdraw(&crew->runner);
     work_start(job->object.server, NULL, EFFORT_BRIEF, destroy_batch, on_closed, crew);
 }
 
@@ -96,15 +101,18 @@ static void continue_crew(struct crew *crew) {
     struct job *job = crew->job;
     if (crew->busy)
         return;
-    if (job->state != JOB_STATE(RUNNING) || job->halted) {
-        close_crew(crew);
-    } else if (job->running && !is_linked(&crew->runner.link) && results_make_room(job)) {
+    if (job->state == JOB_STATE(RUNNING) && !job->halted) {
+        if (!job->running || is_linked(&crew->runner.link) || crew->harvests > 1 || !results_make_room(job))
+            return;
         deal(crew);
-        if (crew->unfinished_count)
+        if (sk_batch_unfinished(crew->batch)) {
             scheduler_ready(&crew->runner);
-        else
-            close_crew(crew);
+            return;
+        }
     }
+    scheduler_withdraw(&crew->runner);
+    if (!crew->harvests)
+        close_crew(crew);
 }
 
 void crews_continue(struct job *job) {
@@ -120,10 +128,10 @@ static void start_slice(struct runner *runner, sk_lane *lane, uint64_t budget_ns
 }
 
 static void convert(void *context) {
-    struct crew *crew = context;
-    for (size_t i = 0; i < crew->finished_count; i++) {
-        struct finished *each = &crew->finished[i];
-        if (!plan_result(crew->job->plan, each->trial, &each->result, &crew->fault))
+    struct harvest *harvest = context;
+    for (size_t i = 0; i < harvest->count; i++) {
+        struct finished *each = &harvest->trials[i];
+        if (!plan_result(harvest->crew->job->plan, each->trial, &each->result, &harvest->fault))
             each->result.arena = NULL;
         sk_trial_result_free(each->trial);
     }
@@ -139,46 +147,62 @@ static void hand_over(struct crew *crew, const struct finished *finished) {
 }
 
 static void on_converted(void *context) {
-    struct crew *crew = context;
+    struct harvest *harvest = context;
+    struct crew *crew = harvest->crew;
     struct job *job = crew->job;
-    bool any = crew->finished_count > 0;
-    for (size_t i = 0; i < crew->finished_count; i++) {
-        if (crew->finished[i].result.arena && job->state == JOB_STATE(RUNNING))
-            hand_over(crew, &crew->finished[i]);
+    for (size_t i = 0; i < harvest->count; i++) {
+        if (harvest->trials[i].result.arena && job->state == JOB_STATE(RUNNING))
+            hand_over(crew, &harvest->trials[i]);
         else
-            arena_release(crew->finished[i].result.arena);
+            arena_release(harvest->trials[i].result.arena);
     }
-    crew->finished_count = 0;
-    crew->busy = false;
-    if (crew->fault.engine == SK_DEVICE_FAILED)
-        job->halted = true; /* it resumes after the restart */
-    else if (failed(&crew->fault))
-        job_end(job, JOB_STATE(FAILED), &crew->fault);
+    crew->harvests--;
+    if (failed(&harvest->fault))
+        job_end(job, JOB_STATE(FAILED), &harvest->fault);
     else if (job_finished(job) == job->plan->trials)
         job_end(job, JOB_STATE(DONE), NULL);
     continue_crew(crew);
-    if (any)
+    if (harvest->count)
         calls_wake(&job->readers);
+    free(harvest->trials);
+    free(harvest);
 }
 
-static void finish_slice(struct runner *runner, const sk_result *result) {
-    struct crew *crew = CONTAINER_OF(runner, struct crew, runner);
+/* Returns roughly how many values the results have. */
+static size_t take_finished(struct crew *crew, struct harvest *harvest) {
     const struct plan *plan = crew->job->plan;
-    crew->job->device_time_ns += result->elapsed_ns;
-    engine_ok(result->error.status, &result->error, &crew->fault);
     size_t values = 0;
-    for (sk_trial_result *trial;
-         crew->fault.engine != SK_DEVICE_FAILED && (trial = sk_batch_take(crew->batch));) {
-        crew->finished = grow_records(crew->finished, crew->finished_count, &crew->finished_capacity,
-                                      sizeof *crew->finished);
-        crew->finished[crew->finished_count++] =
-            (struct finished){.trial = trial, .position = trial->trial.tag};
+    for (sk_trial_result *trial; (trial = sk_batch_take(crew->batch));) {
+        harvest->trials =
+            grow_records(harvest->trials, harvest->count, &harvest->capacity, sizeof *harvest->trials);
+        harvest->trials[harvest->count++] = (struct finished){.trial = trial, .position = trial->trial.tag};
         values += trial->active.count + plan->spec.groups.count + plan->readout.spec.neuron_count +
                   (plan->query.by_neuron ? 16 * plan->query.neurons.count : 0) +
                   (plan->spec.spikes ? plan->spec.steps + trial->spike_count : 0);
     }
-    work_start(crew->job->object.server, NULL, effort_if(values > 16 * LOOP_ENTRIES), convert, on_converted,
-               crew);
+    return values;
+}
+
+static void finish_slice(struct runner *runner, const sk_result *result) {
+    struct crew *crew = CONTAINER_OF(runner, struct crew, runner);
+    struct job *job = crew->job;
+    job->device_time_ns += result->elapsed_ns;
+    crew->busy = false;
+    if (result->error.status == SK_DEVICE_FAILED) {
+        job->halted = true; /* it resumes after the restart */
+        continue_crew(crew);
+        return;
+    }
+    struct harvest *harvest = new_record(sizeof *harvest);
+    harvest->crew = crew;
+    size_t values = take_finished(crew, harvest);
+    crew->harvests++;
+    if (engine_ok(result->error.status, &result->error, &harvest->fault))
+        continue_crew(crew); /* the next slice runs while these are converted */
+    else
+        job->running = false;
+    work_start(job->object.server, NULL, effort_if(values > 16 * LOOP_ENTRIES), convert, on_converted,
+               harvest);
 }
 
 /* ---- Opening ---- */

@@ -39,8 +39,9 @@ struct job {
     PB(JobState) state; /* never WAITING, which is worked out when it is described */
     struct fault failure;
     uint64_t epoch, device_time_ns;
-    uint64_t version;     /* grows whenever a checkpoint would differ */
-    bool running, halted; /* since job_run; since it was removed or the server began to stop */
+    uint64_t version; /* grows whenever a checkpoint would differ */
+    bool running,
+        halted; /* from job_run until a slice fails; since it was removed or the server began to stop */
 
     struct link crews;
     size_t crew_count; /* not counting those that are closing */

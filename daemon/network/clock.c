@@ -8,6 +8,7 @@
 #define MIN_PERIOD_NS (20.0 * NS_PER_US)
 #define MAX_PERIOD_NS (3600.0 * NS_PER_SECOND)
 #define PERIOD_OVERHEAD_NS (10.0 * NS_PER_US) /* starting a slice and making its frame */
+#define COMFORTABLE_LOAD 0.25
 #define ACTION(name) SPIKED__V1__CONTROL_CLOCK__ACTION_##name
 
 bool clock_is_on(const struct clock *clock) {
@@ -207,7 +208,8 @@ static void on_parsed(struct call *call) {
                                .count = query->counts,
                                .spikes = query->spikes.wanted,
                                .report = query->report};
-    rehearse(call, &start->period, &start->ns_per_step, on_rehearsed);
+    double step_ns = start->clock->period_ns / start->clock->period_steps;
+    rehearse(call, &start->period, COMFORTABLE_LOAD * step_ns, &start->ns_per_step, on_rehearsed);
 }
 
 static void start_clock(struct call *call) {

@@ -47,7 +47,9 @@ void clock_stop(struct network *network);
 void frames_add(struct clock *clock, struct frame frame);
 void frames_clear(struct clock *clock);
 
-/* rehearsal.c. Times some periods on a copy of the call's network, and then calls `then`. */
-void rehearse(struct call *call, const sk_slice *period, double *ns_per_step, call_step then);
+/* rehearsal.c. Times some periods on a copy of the call's network, and then calls `then`. It goes on for
+ * longer while a step costs more than `comfortable_ns`. */
+void rehearse(struct call *call, const sk_slice *period, double comfortable_ns, double *ns_per_step,
+              call_step then);
 
 #endif

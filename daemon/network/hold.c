@@ -89,6 +89,8 @@ void hold_request(struct hold *hold, struct network *network) {
     hold->network = network;
     object_retain(&network->object);
     list_append(hold->flags & HOLD_IN_ORDER ? &network->ordered_holds : &network->prompt_holds, &hold->link);
+    if (!(hold->flags & HOLD_IN_ORDER))
+        scheduler_hurry(&network->runner);
     network_advance(network);
 }
 

@@ -6,7 +6,7 @@
 
 /* The first slices warm the caches and let activity build. Of the others, the quickest was least disturbed.
  */
-enum { WARM_UP_SLICES = 6, SLICES = 12 };
+enum { WARM_UP_SLICES = 6, MIN_SLICES = 12, MAX_SLICES = 100 };
 
 struct rehearsal {
     struct runner runner;
@@ -14,7 +14,7 @@ struct rehearsal {
     struct simulation *copy;
     sk_slice slice;
     unsigned slices;
-    double *ns_per_step;
+    double comfortable_ns, *ns_per_step;
     void *state;
     call_step then;
 };
@@ -59,7 +59,8 @@ static void finish_slice(struct runner *runner, const sk_result *result) {
     if (ran && ++rehearsal->slices > WARM_UP_SLICES)
         *rehearsal->ns_per_step =
             fmin(*rehearsal->ns_per_step, (double)result->elapsed_ns / (double)result->steps);
-    if (ran && rehearsal->slices < SLICES)
+    if (ran &&
+        rehearsal->slices < (*rehearsal->ns_per_step > rehearsal->comfortable_ns ? MAX_SLICES : MIN_SLICES))
         scheduler_ready(runner);
     else
         conclude(rehearsal);
@@ -68,7 +69,7 @@ static void finish_slice(struct runner *runner, const sk_result *result) {
 static void on_copied(struct call *call) {
     struct rehearsal *rehearsal = call->state;
     if (!rehearsal->copy || !rehearsal->copy->engine ||
-        rehearsal->copy->step + SLICES * rehearsal->slice.steps > SK_MAX_STEP) {
+        rehearsal->copy->step + MAX_SLICES * rehearsal->slice.steps > SK_MAX_STEP) {
         conclude(rehearsal);
         return;
     }
@@ -81,10 +82,15 @@ static void on_copied(struct call *call) {
     scheduler_ready(&rehearsal->runner);
 }
 
-void rehearse(struct call *call, const sk_slice *period, double *ns_per_step, call_step then) {
+void rehearse(struct call *call, const sk_slice *period, double comfortable_ns, double *ns_per_step,
+              call_step then) {
     struct rehearsal *rehearsal = arena_record(call->scratch, sizeof *rehearsal);
-    *rehearsal = (struct rehearsal){
-        .call = call, .slice = *period, .ns_per_step = ns_per_step, .state = call->state, .then = then};
+    *rehearsal = (struct rehearsal){.call = call,
+                                    .slice = *period,
+                                    .comfortable_ns = comfortable_ns,
+                                    .ns_per_step = ns_per_step,
+                                    .state = call->state,
+                                    .then = then};
     *ns_per_step = INFINITY;
     call->state = rehearsal;
     call_work(call, EFFORT_BRIEF, make_copy, on_copied);

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #define FIRST_GUESS_NS_PER_STEP 20000.0
-#define MAX_SLICE_SAMPLE_BYTES (16 * MIB)
+#define SLICE_OUTPUT_BYTES (4 * MIB) /* about what the loop can copy without keeping others waiting */
 
 static struct network *network_of(struct runner *runner) {
     return CONTAINER_OF(runner, struct network, runner);
@@ -17,31 +17,26 @@ static void occupy(struct network *network) {
     object_retain(&network->object);
 }
 
-static void vacate(struct network *network) {
-    network->busy = false;
-    network_advance(network);
-    object_release(&network->object);
-}
-
-static void end_run(struct network *network) {
+/* The run's owner has yet to be told. */
+static struct run *detach_run(struct network *network) {
     struct run *run = network->run;
     network->run = NULL;
     network->slice_owed = false;
     network->used_ns = now_ns();
     free(run->rewards);
-    run->ended(network, run);
+    return run;
 }
 
 void run_cut_short(struct network *network, PB(StepEnd) end) {
     if (network->run->end == STEP_END(COMPLETE))
         network->run->end = end;
     scheduler_withdraw(&network->runner);
+    scheduler_hurry(&network->runner);
 }
 
-static void break_run(struct network *network) {
-    network->run->end = STEP_END(FAILED);
-    network->run->broken = true;
-    scheduler_withdraw(&network->runner);
+static void break_run(struct run *run) {
+    run->end = STEP_END(FAILED);
+    run->broken = true;
 }
 
 /* ---- Slices ---- */
@@ -61,17 +56,21 @@ static size_t take_rewards(struct network *network) {
     return count;
 }
 
+static bool wants_spikes(const struct network *network) {
+    return network->run->collector.query->spikes.wanted || !list_empty(&network->streams);
+}
+
 static uint64_t slice_steps(const struct network *network) {
     const struct run *run = network->run;
     const struct query *query = run->collector.query;
     uint64_t step = network->simulation->step;
     uint64_t steps = MIN(run->target, inputs_next_change(&network->simulation->inputs, step)) - step;
     if (query->probes.count)
-        steps = MIN(steps, MAX_SLICE_SAMPLE_BYTES / sizeof(double) / query->probes.count * query->every);
-    if (!run->clocked)
-        steps = MIN(steps, (uint64_t)((double)streams_room(network) / sizeof(uint32_t) /
-                                      (1 + network->spikes_per_step)) +
-                               1);
+        steps = MIN(steps, SLICE_OUTPUT_BYTES / sizeof(double) / query->probes.count * query->every);
+    if (wants_spikes(network)) {
+        uint64_t bytes = MIN(SLICE_OUTPUT_BYTES, run->clocked ? UINT64_MAX : streams_room(network));
+        steps = MIN(steps, (uint64_t)((double)bytes / sizeof(uint32_t) / (1 + network->spikes_per_step)) + 1);
+    }
     return steps;
 }
 
@@ -87,7 +86,7 @@ static void start_slice(struct runner *runner, sk_lane *lane, uint64_t budget_ns
         .reward_count = reward_count,
         .clear_counts = query->counts && !run->started,
         .count = query->counts,
-        .spikes = query->spikes.wanted || !list_empty(&network->streams),
+        .spikes = wants_spikes(network),
         .probes = query->probes.at,
         .probe_count = (uint32_t)query->probes.count,
         .probe_every = query->every,
@@ -108,6 +107,9 @@ static void request_slice(struct network *network) {
     if (!run->clocked && (!run->started || run->end != STEP_END(COMPLETE)) && expected_ns <= SLICE_NS)
         runner->priority = PRIORITY_INTERACTIVE;
     runner->due_ns = run->due_ns;
+    /* Spikes leave while the next slice runs, so for them short slices are better. */
+    runner->long_slices =
+        !run->clocked && !wants_spikes(network) && !network->timeline && list_empty(&network->prompt_holds);
     scheduler_ready(runner);
 }
 
@@ -137,36 +139,51 @@ static bool can_overlap(struct network *network, const sk_result *result) {
            streams_room(network) / sizeof(uint32_t) / 2 > result->steps + result->spike_count;
 }
 
-static void finish_slice(struct runner *runner, const sk_result *result) {
-    struct network *network = network_of(runner);
+/* Holds wait while the outputs are copied, whether or not the next slice has begun. */
+static void finish_early_slice(struct network *network, const sk_result *result) {
     struct run *run = network->run;
     bool has_spikes = run->slice.spikes;
-    network->slice_owed = false;
-    if (!engine_ok(result->error.status, &result->error, &run->failure)) {
-        break_run(network);
-        vacate(network);
-        return;
-    }
-    account_for(network, result);
-    timeline_note_slice(network, result);
-
-    /* Holds wait while the outputs are copied, whether or not the next slice has begun. */
-    network->advancing = true;
-    network->busy = false;
     if (can_overlap(network, result))
         request_slice(network);
     if (has_spikes)
         streams_publish(network, result);
-    bool last = network->simulation->step == run->target;
-    if (!run->broken && (!collector_add(&run->collector, result, &run->failure) ||
-                         (last && !collector_add_report(&run->collector, result, &run->failure))))
-        break_run(network);
-    if (last) {
-        if (run->target == run->wanted && !run->broken && run->target > run->collector.first_step)
-            run->end = STEP_END(COMPLETE); /* too late to cut short */
-        end_run(network);
-    } else if (collector_bytes(&run->collector) >= FULL_REPLY_BYTES) {
+    if (!run->broken && !collector_add(&run->collector, result, &run->failure))
+        break_run(run);
+    if (run->broken || collector_bytes(&run->collector) >= FULL_REPLY_BYTES)
         run_cut_short(network, STEP_END(REPLY_FULL));
+}
+
+static void finish_last_slice(struct network *network, const sk_result *result) {
+    if (network->run->slice.spikes)
+        streams_publish(network, result);
+    struct run *run = detach_run(network);
+    if (run->target == run->wanted && !run->broken && run->target > run->collector.first_step)
+        run->end = STEP_END(COMPLETE); /* too late to cut short */
+    const struct query *query = run->collector.query;
+    if (!run->clocked && (query->spikes.wanted || query->by_neuron)) {
+        /* A queued Step can run while these are copied. Nothing moves the network before its slice ends. */
+        network->advancing = false;
+        network_advance(network);
+    }
+    if (!run->broken && !(collector_add(&run->collector, result, &run->failure) &&
+                          collector_add_report(&run->collector, result, &run->failure)))
+        break_run(run);
+    run->ended(network, run);
+}
+
+static void finish_slice(struct runner *runner, const sk_result *result) {
+    struct network *network = network_of(runner);
+    network->slice_owed = network->busy = false;
+    network->advancing = true;
+    if (engine_ok(result->error.status, &result->error, &network->run->failure)) {
+        account_for(network, result);
+        timeline_note_slice(network, result);
+        if (network->simulation->step == network->run->target)
+            finish_last_slice(network, result);
+        else
+            finish_early_slice(network, result);
+    } else {
+        break_run(network->run);
     }
     network->advancing = false;
     network_advance(network);
@@ -191,7 +208,9 @@ static void on_flushed(void *context) {
     } else {
         inputs_commit(&network->simulation->inputs, network->simulation->step, network->recording);
     }
-    vacate(network);
+    network->busy = false;
+    network_advance(network);
+    object_release(&network->object);
 }
 
 bool run_continue(struct network *network) {
@@ -201,7 +220,7 @@ bool run_continue(struct network *network) {
         run->target = simulation->step;
         if (run->broken || run->clocked || network->object.server->device_failed ||
             !query_reports(run->collector.query)) {
-            end_run(network);
+            detach_run(network)->ended(network, run);
             return true;
         }
     } else if (run->paused || (!run->clocked && run->target > simulation->step && streams_block(network))) {

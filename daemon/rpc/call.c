@@ -105,7 +105,8 @@ void *call_result(struct call *call, PB(Response__ResultCase) member) {
 static void pack(void *context) {
     struct call *call = context;
     if (nng_msg_alloc(&call->packed, call->packed_bytes) == 0)
-        message_pack(&call->reply->response.base, call->reply->ropes, nng_msg_body(call->packed));
+        message_pack(&call->reply->response.base, call->reply->ropes, nng_msg_body(call->packed),
+                     call->packed_bytes);
 }
 
 static void deliver(void *context) {
@@ -125,7 +126,7 @@ static void send_reply(struct call *call, size_t bytes) {
     call->finished_ns = now_ns();
     if (bytes > LOOP_BYTES)
         hold_release(&call->hold);
-    work_start(call->server, NULL, effort_if(bytes > LOOP_BYTES), pack, deliver, call);
+    work_start(call->server, NULL, effort_if(bytes > LOOP_PACK_BYTES), pack, deliver, call);
 }
 
 void call_send(struct call *call, struct reply *reply) {

@@ -72,6 +72,8 @@ struct lane *policy_victim(struct device *device, struct choice choice) {
     for (struct lane *lane = device->lanes; lane < device->lanes + device->lane_count; lane++) {
         if (lane->interrupted)
             return NULL; /* one is about to be free */
+        if (lane->extended)
+            return lane;
         bool yields = !lane->urgent ||
                       (choice.priority == PRIORITY_CLOCKED && lane->runner->priority != PRIORITY_CLOCKED);
         if (yields && (!victim || standing(lane->runner) > standing(victim->runner)))

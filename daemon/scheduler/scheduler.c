@@ -11,6 +11,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#define LONG_SLICE_NS (10 * SLICE_NS)
 #define SPIN_TURN_NS (50 * NS_PER_US)  /* between looks at the loop's other events */
 #define LINGER_NS (400 * NS_PER_US)    /* after urgent work, so that the next request finds the loop awake */
 #define WAKE_LEAD_NS (200 * NS_PER_US) /* before a clock is due, to cover the time that waking takes */
@@ -51,19 +52,30 @@ static void set_alarm(struct scheduler *scheduler) {
     timerfd_settime(scheduler->alarm_fd, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
+/* A batch's lane would wake the loop, but a GPU would stand idle for as long as that takes. */
+static bool must_poll(const struct device *device, const struct lane *lane) {
+    return device->scheduler->on_gpu || sk_lane_spins(lane->engine);
+}
+
+static void interrupt(struct lane *lane) {
+    lane->interrupted = true;
+    sk_lane_interrupt(lane->engine);
+}
+
 static void start_slice(struct lane *lane, struct choice choice, bool last_lane, uint64_t now) {
     struct runner *runner = choice.runner;
     struct device *device = runner->device;
-    uint64_t budget_ns = SLICE_NS;
+    link_remove(&runner->link);
+    lane->extended = runner->long_slices && choice.priority == PRIORITY_BULK && list_empty(&device->ready);
+    uint64_t budget_ns = lane->extended ? LONG_SLICE_NS : SLICE_NS;
     if (last_lane && choice.priority != PRIORITY_CLOCKED)
         budget_ns = MIN(budget_ns, device->next_due_ns - now);
-    link_remove(&runner->link);
     runner->started_ns = now;
     runner->tenant->shares[device->index].running++;
     lane->runner = runner;
     lane->urgent = choice.priority != PRIORITY_BULK;
     runner->start(runner, lane->engine, budget_ns);
-    if (sk_lane_spins(lane->engine))
+    if (must_poll(device, lane))
         uv_idle_start(&device->scheduler->spin, on_spin);
 }
 
@@ -84,11 +96,8 @@ static void dispatch(struct device *device) {
             continue;
         }
         struct lane *victim = policy_victim(device, choice);
-        if (victim) {
-            victim->interrupted = true;
-            sk_lane_interrupt(victim->engine);
-            linger(device->scheduler);
-        }
+        if (victim)
+            interrupt(victim);
         break;
     }
     set_alarm(device->scheduler);
@@ -125,7 +134,7 @@ static bool attend(struct scheduler *scheduler, uint64_t now) {
     }
     EACH_DEVICE(device, scheduler) {
         EACH_LANE(lane, device) {
-            spinning |= lane->runner && sk_lane_spins(lane->engine);
+            spinning |= lane->runner && must_poll(device, lane);
         }
     }
     return spinning || now < scheduler->linger_until_ns ||
@@ -174,6 +183,16 @@ void scheduler_ready(struct runner *runner) {
 
 void scheduler_withdraw(struct runner *runner) {
     link_remove(&runner->link);
+}
+
+void scheduler_hurry(struct runner *runner) {
+    if (!runner->long_slices)
+        return;
+    runner->long_slices = false;
+    EACH_LANE(lane, runner->device) {
+        if (lane->runner == runner && lane->extended)
+            interrupt(lane);
+    }
 }
 
 const struct runner *scheduler_oldest(const struct scheduler *scheduler) {

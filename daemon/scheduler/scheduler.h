@@ -16,7 +16,8 @@ struct runner {
     struct object *object;
     struct device *device;
     enum priority priority;
-    uint64_t due_ns; /* it does not start before this */
+    uint64_t due_ns;  /* it does not start before this */
+    bool long_slices; /* it may have them while nobody else is waiting */
     void (*start)(struct runner *runner, sk_lane *lane, uint64_t budget_ns);
     /* The result lasts for the call, even if the runner is made ready again during it. */
     void (*finish)(struct runner *runner, const sk_result *result);
@@ -30,6 +31,7 @@ struct lane {
     sk_lane *engine;
     struct runner *runner; /* NULL while it is idle */
     bool urgent, interrupted;
+    bool extended; /* its slice is a long one, and yields to anyone */
 };
 
 struct device {
@@ -70,6 +72,9 @@ void scheduler_free(struct scheduler *scheduler);  /* its devices, once nothing 
 /* Asks for one slice, which may start at once. */
 void scheduler_ready(struct runner *runner);
 void scheduler_withdraw(struct runner *runner); /* does nothing unless it is waiting for its slice */
+
+/* Keeps the slice that it is in, or waiting for, from being a long one. */
+void scheduler_hurry(struct runner *runner);
 
 /* The device with most memory to spare. */
 struct device *scheduler_roomiest(struct scheduler *scheduler);

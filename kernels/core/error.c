@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 sk_status sk_fail(sk_error *error, sk_status status, const char *format, ...) {
     va_list arguments;
@@ -35,8 +36,23 @@ static double value_at(sk_type type, const void *values, size_t index) {
     }
 }
 
+/* With no branch, so that it is vectorised: a closed loop's values are checked on every round trip.
+ * Magnitudes are ordered as their bits are, with infinity and NaN above all others. */
+static bool all_within(const double *values, size_t count, double limit) {
+    uint64_t limit_bits, margins = 0;
+    memcpy(&limit_bits, &limit, sizeof limit);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits;
+        memcpy(&bits, &values[i], sizeof bits);
+        margins |= limit_bits - (bits & INT64_MAX);
+    }
+    return margins <= INT64_MAX;
+}
+
 sk_status sk_check_values(const char *what, sk_type type, const void *values, size_t count, double limit,
                           sk_error *error) {
+    if (type == SK_F64 && all_within(values, count, limit))
+        return SK_OK;
     for (size_t i = 0; i < count; i++) {
         double value = value_at(type, values, i);
         if (fabs(value) <= limit)
@@ -51,7 +67,10 @@ sk_status sk_check_values(const char *what, sk_type type, const void *values, si
 
 sk_status sk_check_indices(const char *what, const uint32_t *indices, size_t count, uint32_t bound,
                            sk_error *error) {
+    unsigned outside = 0;
     for (size_t i = 0; i < count; i++)
+        outside |= indices[i] >= bound;
+    for (size_t i = 0; outside && i < count; i++)
         if (indices[i] >= bound)
             return sk_fail(error, SK_INVALID, "%s index %u is out of range: the graph has %u %ss", what,
                            indices[i], bound, what);
