@@ -33,15 +33,15 @@ PB(DataType) type_from_engine(sk_type type) {
     return types[type];
 }
 
-size_t array_count(const PB(Array) * array) {
+size_t array_count(const PB(Array) *array) {
     return array ? array->data.len / type_size(array->type) : 0;
 }
 
-const void *array_data(const PB(Array) * array) {
+const void *array_data(const PB(Array) *array) {
     return array && array->data.len ? array->data.data : NULL;
 }
 
-bool array_check(const PB(Array) * array, unsigned types, const char *what, struct fault *why) {
+bool array_check(const PB(Array) *array, unsigned types, const char *what, struct fault *why) {
     if (!array_data(array))
         return true;
     const char *given = types_known[array->type].name;
@@ -59,7 +59,7 @@ bool array_check(const PB(Array) * array, unsigned types, const char *what, stru
     return true;
 }
 
-bool array_indices(struct arena *arena, const PB(Array) * array, uint64_t limit, const char *what,
+bool array_indices(struct arena *arena, const PB(Array) *array, uint64_t limit, const char *what,
                    struct indices *indices, struct fault *why) {
     if (!array_check(array, TYPE_BIT(U32) | TYPE_BIT(U64), what, why))
         return false;
@@ -87,7 +87,7 @@ void widen(const float *restrict values, size_t count, double *restrict wide) {
         wide[i] = values[i];
 }
 
-bool array_doubles(struct arena *arena, const PB(Array) * array, const char *what, const double **values,
+bool array_doubles(struct arena *arena, const PB(Array) *array, const char *what, const double **values,
                    size_t *count, struct fault *why) {
     if (!array_check(array, TYPE_BIT(F32) | TYPE_BIT(F64), what, why))
         return false;
@@ -103,15 +103,15 @@ bool array_doubles(struct arena *arena, const PB(Array) * array, const char *wha
     return true;
 }
 
-PB(Array) * array_wrap(struct arena *arena, PB(DataType) type, const void *values, size_t count) {
+PB(Array) *array_wrap(struct arena *arena, PB(DataType) type, const void *values, size_t count) {
     PB(Array) *array = PB_NEW(arena, array);
     array->type = type;
     array->data = (ProtobufCBinaryData){count * type_size(type), (uint8_t *)values};
     return array;
 }
 
-PB(Array) *
-    array_copy(struct arena *arena, PB(DataType) type, const void *values, size_t count, struct fault *why) {
+PB(Array) *array_copy(struct arena *arena, PB(DataType) type, const void *values, size_t count,
+                      struct fault *why) {
     void *copy = arena_copy(arena, values, count, type_size(type), why);
     return copy ? array_wrap(arena, type, copy, count) : NULL;
 }

@@ -145,7 +145,7 @@ void *message_copy(struct arena *arena, const ProtobufCMessage *message, struct 
     return copy;
 }
 
-PB(Error) * error_message(struct arena *arena, const struct fault *why) {
+PB(Error) *error_message(struct arena *arena, const struct fault *why) {
     PB(Error) *error = PB_NEW(arena, error);
     error->code = why->code;
     error->message = arena_text(arena, why->message);

@@ -19,7 +19,7 @@ void *message_field(const ProtobufCMessage *message, const ProtobufCFieldDescrip
 /* Chooses a member of a oneof, and gives the place for its value. */
 void *message_choose(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field);
 
-PB(Error) * error_message(struct arena *arena, const struct fault *why);
+PB(Error) *error_message(struct arena *arena, const struct fault *why);
 
 /* A name is one line of text, neither empty nor long. `what` is, say, "a graph's name". */
 bool name_check(const char *name, const char *what, struct fault *why);

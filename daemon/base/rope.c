@@ -26,8 +26,8 @@ static uint8_t *join(const struct rope *rope, uint8_t *bytes) {
     return bytes;
 }
 
-PB(Array) * rope_array(struct arena *arena, const struct rope *rope, PB(DataType) type, struct rope **ropes,
-                       struct fault *why) {
+PB(Array) *rope_array(struct arena *arena, const struct rope *rope, PB(DataType) type, struct rope **ropes,
+                      struct fault *why) {
     size_t count = rope->bytes / type_size(type);
     if (rope->first == rope->last)
         return array_wrap(arena, type, rope->first ? rope->first->bytes : NULL, count);

@@ -17,8 +17,8 @@ void rope_append(struct arena *arena, struct rope *rope, const void *bytes, size
 
 /* With a list of ropes, the array may be a mere stand-in that only message_pack can read, and the rope joins
  * the list. With NULL, it is an ordinary array. */
-PB(Array) * rope_array(struct arena *arena, const struct rope *rope, PB(DataType) type, struct rope **ropes,
-                       struct fault *why);
+PB(Array) *rope_array(struct arena *arena, const struct rope *rope, PB(DataType) type, struct rope **ropes,
+                      struct fault *why);
 
 void message_pack(const ProtobufCMessage *message, const struct rope *ropes, uint8_t *bytes, size_t size);
 

@@ -58,7 +58,7 @@ void handle_generate_graph(struct call *call) {
     make_graph(call, call->request->generate_graph->name, generate);
 }
 
-static bool parse_edit(struct arena *arena, const struct graph *parent, const PB(EdgeEdit) * given,
+static bool parse_edit(struct arena *arena, const struct graph *parent, const PB(EdgeEdit) *given,
                        sk_edge_edit *edit, struct fault *why) {
     static const uint32_t no_edges[1];
     *edit = (sk_edge_edit){.scale = given->scale};
@@ -75,7 +75,7 @@ static bool parse_edit(struct arena *arena, const struct graph *parent, const PB
     return true;
 }
 
-static bool derive_wiring(struct arena *arena, const struct graph *parent, const PB(DeriveGraph) * request,
+static bool derive_wiring(struct arena *arena, const struct graph *parent, const PB(DeriveGraph) *request,
                           sk_wiring *wiring, struct fault *why) {
     if (request->n_edits > MAX_EDITS)
         return fail(why, FAULT(LIMIT), "there are %zu edits, and the limit is %d", request->n_edits,
@@ -115,7 +115,7 @@ void handle_describe_graph(struct call *call) {
     reply_graph(call);
 }
 
-static PB(Array) * read_part(struct call *call, const struct graph *graph, const PB(ReadGraph) * read) {
+static PB(Array) *read_part(struct call *call, const struct graph *graph, const PB(ReadGraph) *read) {
     struct graph_part part = graph_part(graph, read->part);
     size_t size = type_size(part.type);
     if (read->offset > part.count) {
@@ -134,7 +134,7 @@ void handle_read_graph(struct call *call) {
     const PB(ReadGraph) *read = call->request->read_graph;
     const struct graph *graph = (struct graph *)call->object;
     PB(GraphData) *data = CALL_RESULT(call, GRAPH_DATA);
-    const PB(Group) * group;
+    const PB(Group) *group;
     if (read->what_case == SPIKED__V1__READ_GRAPH__WHAT_PART && read->part)
         data->values = read_part(call, graph, read);
     else if (read->what_case == SPIKED__V1__READ_GRAPH__WHAT_ANNOTATION)

@@ -21,7 +21,7 @@ struct graph {
     uint32_t *by_id; /* indices in the order of their ids */
     PB(GraphLabels) labels;
     size_t group_capacity, annotation_capacity;
-    PB(Group) * *groups_by_name;
+    PB(Group) **groups_by_name;
     uint64_t synapses;
     char digest[65];
 
@@ -63,34 +63,34 @@ void graph_publish(struct call *call);
 
 /* Copies all of these in, or none. Each replaces any group or column of its name, and metadata replaces all.
  */
-bool graph_add_labels(struct graph *graph, const PB(GraphLabels) * labels, struct fault *why);
+bool graph_add_labels(struct graph *graph, const PB(GraphLabels) *labels, struct fault *why);
 bool graph_index_groups(struct graph *graph, struct fault *why);
 
-const PB(Group) * graph_group(const struct graph *graph, const char *name, struct fault *why);
-const PB(Annotation) * graph_annotation(const struct graph *graph, const char *column, struct fault *why);
+const PB(Group) *graph_group(const struct graph *graph, const char *name, struct fault *why);
+const PB(Annotation) *graph_annotation(const struct graph *graph, const char *column, struct fault *why);
 
 /* ---- Selections (selection.c) ---- */
 
 bool graph_index_ids(struct graph *graph, struct fault *why);
 
 /* The indices, which lie in the message, the graph or the arena. A missing selection is an empty one. */
-bool neurons_resolve(struct arena *arena, const struct graph *graph, const PB(Neurons) * neurons,
+bool neurons_resolve(struct arena *arena, const struct graph *graph, const PB(Neurons) *neurons,
                      struct indices *indices, struct fault *why);
 
 /* How many that would be, or 0 if it would fail. It is quick. */
-size_t neurons_count(const struct graph *graph, const PB(Neurons) * neurons);
+size_t neurons_count(const struct graph *graph, const PB(Neurons) *neurons);
 
-bool neurons_are_all(const PB(Neurons) * neurons);
-PB(Neurons) * neurons_message(struct arena *arena, struct indices indices);
+bool neurons_are_all(const PB(Neurons) *neurons);
+PB(Neurons) *neurons_message(struct arena *arena, struct indices indices);
 
 /* Resolves a selection into a message that needs only the arena. */
-PB(Neurons) * neurons_copy(struct arena *arena, const struct graph *graph, const PB(Neurons) * neurons,
-                           struct fault *why);
+PB(Neurons) *neurons_copy(struct arena *arena, const struct graph *graph, const PB(Neurons) *neurons,
+                          struct fault *why);
 
 /* The indices in a message from neurons_message or neurons_copy. */
-struct indices neurons_indices(const PB(Neurons) * neurons);
+struct indices neurons_indices(const PB(Neurons) *neurons);
 
-bool pathway_resolve(struct arena *arena, const struct graph *graph, const PB(Neurons) * sources,
-                     const PB(Neurons) * targets, sk_pathway *pathway, struct fault *why);
+bool pathway_resolve(struct arena *arena, const struct graph *graph, const PB(Neurons) *sources,
+                     const PB(Neurons) *targets, sk_pathway *pathway, struct fault *why);
 
 #endif

@@ -6,8 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool check_annotation(const struct graph *graph, const PB(Annotation) * annotation,
-                             struct fault *why) {
+static bool check_annotation(const struct graph *graph, const PB(Annotation) *annotation, struct fault *why) {
     if (!name_check(annotation->column, "an annotation's column", why))
         return false;
     struct indices codes;
@@ -19,7 +18,7 @@ static bool check_annotation(const struct graph *graph, const PB(Annotation) * a
                 codes.count, graph->wiring.neurons);
 }
 
-static bool check_labels(const struct graph *graph, const PB(GraphLabels) * labels, struct fault *why) {
+static bool check_labels(const struct graph *graph, const PB(GraphLabels) *labels, struct fault *why) {
     if (graph->labels.n_groups + labels->n_groups > MAX_GROUPS ||
         graph->labels.n_annotations + labels->n_annotations > MAX_ANNOTATIONS)
         return fail(why, FAULT(LIMIT), "a graph has at most %d groups and %d annotations", MAX_GROUPS,
@@ -41,14 +40,14 @@ static bool check_labels(const struct graph *graph, const PB(GraphLabels) * labe
                 MAX_METADATA_BYTES);
 }
 
-static size_t find_annotation(const PB(GraphLabels) * labels, const char *column) {
+static size_t find_annotation(const PB(GraphLabels) *labels, const char *column) {
     size_t place = 0;
     while (place < labels->n_annotations && strcmp(labels->annotations[place]->column, column) != 0)
         place++;
     return place;
 }
 
-bool graph_add_labels(struct graph *graph, const PB(GraphLabels) * labels, struct fault *why) {
+bool graph_add_labels(struct graph *graph, const PB(GraphLabels) *labels, struct fault *why) {
     const PB(GraphLabels) *added =
         check_labels(graph, labels, why) ? message_copy(graph->arena, &labels->base, why) : NULL;
     if (!added)
@@ -74,13 +73,13 @@ bool graph_add_labels(struct graph *graph, const PB(GraphLabels) * labels, struc
 
 /* Of places in the list of groups: by name, then in the order they came. */
 static int compare_places(const void *one, const void *other) {
-    PB(Group) **a = *(PB(Group) * *const *)one, **b = *(PB(Group) * *const *)other;
+    PB(Group) **a = *(PB(Group) **const *)one, **b = *(PB(Group) **const *)other;
     int order = strcmp((*a)->name, (*b)->name);
     return order ? order : (a > b) - (a < b);
 }
 
 /* Keeps the last group of each name. */
-static bool sort_groups(struct graph *graph, PB(Group) * **sorted, struct fault *why) {
+static bool sort_groups(struct graph *graph, PB(Group) ***sorted, struct fault *why) {
     PB(GraphLabels) *labels = &graph->labels;
     size_t count = labels->n_groups, kept = 0;
     PB(Group) ***places = new_array(count, sizeof *places, why);
@@ -106,7 +105,7 @@ static bool sort_groups(struct graph *graph, PB(Group) * **sorted, struct fault 
 }
 
 bool graph_index_groups(struct graph *graph, struct fault *why) {
-    PB(Group) * *sorted;
+    PB(Group) **sorted;
     if (!sort_groups(graph, &sorted, why))
         return false;
     for (size_t i = 0; i < graph->labels.n_groups; i++) {
@@ -127,7 +126,7 @@ static int compare_name(const void *name, const void *group) {
     return strcmp(name, (*(PB(Group) *const *)group)->name);
 }
 
-const PB(Group) * graph_group(const struct graph *graph, const char *name, struct fault *why) {
+const PB(Group) *graph_group(const struct graph *graph, const char *name, struct fault *why) {
     PB(Group) **found =
         bsearch(name, graph->groups_by_name, graph->labels.n_groups, sizeof *found, compare_name);
     if (!found)
@@ -135,7 +134,7 @@ const PB(Group) * graph_group(const struct graph *graph, const char *name, struc
     return found ? *found : NULL;
 }
 
-const PB(Annotation) * graph_annotation(const struct graph *graph, const char *column, struct fault *why) {
+const PB(Annotation) *graph_annotation(const struct graph *graph, const char *column, struct fault *why) {
     size_t place = find_annotation(&graph->labels, column);
     if (place < graph->labels.n_annotations)
         return graph->labels.annotations[place];

@@ -43,7 +43,7 @@ static bool find_id(const struct graph *graph, uint64_t id, uint32_t *index) {
     return graph->ids[*index] == id;
 }
 
-static bool resolve_ids(struct arena *arena, const struct graph *graph, const PB(Array) * array,
+static bool resolve_ids(struct arena *arena, const struct graph *graph, const PB(Array) *array,
                         struct indices *indices, struct fault *why) {
     if (!array_check(array, TYPE_BIT(U64), "neuron ids", why))
         return false;
@@ -60,11 +60,11 @@ static bool resolve_ids(struct arena *arena, const struct graph *graph, const PB
     return true;
 }
 
-bool neurons_are_all(const PB(Neurons) * neurons) {
+bool neurons_are_all(const PB(Neurons) *neurons) {
     return neurons && neurons->by_case == BY(ALL) && neurons->all;
 }
 
-bool neurons_resolve(struct arena *arena, const struct graph *graph, const PB(Neurons) * neurons,
+bool neurons_resolve(struct arena *arena, const struct graph *graph, const PB(Neurons) *neurons,
                      struct indices *indices, struct fault *why) {
     *indices = (struct indices){0};
     if (neurons_are_all(neurons)) {
@@ -87,7 +87,7 @@ bool neurons_resolve(struct arena *arena, const struct graph *graph, const PB(Ne
     }
 }
 
-size_t neurons_count(const struct graph *graph, const PB(Neurons) * neurons) {
+size_t neurons_count(const struct graph *graph, const PB(Neurons) *neurons) {
     switch (neurons ? neurons->by_case : BY(_NOT_SET)) {
     case BY(INDICES):
         return array_count(neurons->indices);
@@ -103,15 +103,15 @@ size_t neurons_count(const struct graph *graph, const PB(Neurons) * neurons) {
     }
 }
 
-PB(Neurons) * neurons_message(struct arena *arena, struct indices indices) {
+PB(Neurons) *neurons_message(struct arena *arena, struct indices indices) {
     PB(Neurons) *neurons = PB_NEW(arena, neurons);
     neurons->by_case = BY(INDICES);
     neurons->indices = array_wrap(arena, PB_TYPE(U32), indices.at, indices.count);
     return neurons;
 }
 
-PB(Neurons) * neurons_copy(struct arena *arena, const struct graph *graph, const PB(Neurons) * neurons,
-                           struct fault *why) {
+PB(Neurons) *neurons_copy(struct arena *arena, const struct graph *graph, const PB(Neurons) *neurons,
+                          struct fault *why) {
     struct arena *scratch = arena_new(NULL);
     struct indices indices;
     bool copied = neurons_resolve(scratch, graph, neurons, &indices, why) &&
@@ -120,12 +120,12 @@ PB(Neurons) * neurons_copy(struct arena *arena, const struct graph *graph, const
     return copied ? neurons_message(arena, indices) : NULL;
 }
 
-struct indices neurons_indices(const PB(Neurons) * neurons) {
+struct indices neurons_indices(const PB(Neurons) *neurons) {
     return (struct indices){array_data(neurons->indices), array_count(neurons->indices)};
 }
 
-bool pathway_resolve(struct arena *arena, const struct graph *graph, const PB(Neurons) * sources,
-                     const PB(Neurons) * targets, sk_pathway *pathway, struct fault *why) {
+bool pathway_resolve(struct arena *arena, const struct graph *graph, const PB(Neurons) *sources,
+                     const PB(Neurons) *targets, sk_pathway *pathway, struct fault *why) {
     struct indices from, to;
     if (!sources || !targets)
         return fail(why, FAULT(INVALID), "a pathway needs both sources and targets");

@@ -64,7 +64,7 @@ void handle_start_job(struct call *call) {
 
 /* ---- Reading ---- */
 
-static bool is_rewound(const struct job *job, const PB(ReadJob) * request) {
+static bool is_rewound(const struct job *job, const PB(ReadJob) *request) {
     return request->epoch && request->epoch != job->epoch;
 }
 

@@ -37,7 +37,7 @@ struct crew {
 
 size_t crews_unfinished(const struct job *job, uint64_t *positions) {
     size_t count = 0;
-    LIST_EACH(at, &job->crews) {
+    LIST_EACH (at, &job->crews) {
         const struct crew *crew = CONTAINER_OF(at, struct crew, link);
         for (size_t i = 0; positions && i < crew->unfinished_count; i++)
             positions[count + i] = crew->unfinished[i];
@@ -116,7 +116,7 @@ static void continue_crew(struct crew *crew) {
 }
 
 void crews_continue(struct job *job) {
-    LIST_EACH(at, &job->crews) {
+    LIST_EACH (at, &job->crews) {
         continue_crew(CONTAINER_OF(at, struct crew, link));
     }
 }

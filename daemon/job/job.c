@@ -53,7 +53,7 @@ struct job *job_new(struct server *server, struct tenant *owner, struct graph *g
     return job;
 }
 
-bool job_define(struct job *job, const PB(StartJob) * definition, struct fault *why) {
+bool job_define(struct job *job, const PB(StartJob) *definition, struct fault *why) {
     return (job->plan = plan_new(job->graph, job->object.owner, definition, why)) != NULL;
 }
 
@@ -123,7 +123,7 @@ void *job_describe(struct arena *arena, struct object *object) {
 
 /* ---- Checkpoints ---- */
 
-PB(StoredJob) * job_capture(struct arena *arena, const struct job *job, struct fault *why) {
+PB(StoredJob) *job_capture(struct arena *arena, const struct job *job, struct fault *why) {
     PB(StoredJob) *stored = PB_NEW(arena, stored_job);
     arena_keep(arena, job->plan->arena);
     stored->definition = job->plan->definition;
@@ -150,7 +150,7 @@ PB(StoredJob) * job_capture(struct arena *arena, const struct job *job, struct f
     return stored;
 }
 
-static bool adds_up(const PB(StoredJob) * stored, uint64_t trials) {
+static bool adds_up(const PB(StoredJob) *stored, uint64_t trials) {
     for (size_t i = 0; i < stored->n_unfinished; i++)
         if (stored->unfinished[i] >= stored->started)
             return false;
@@ -158,7 +158,7 @@ static bool adds_up(const PB(StoredJob) * stored, uint64_t trials) {
            stored->cursor + stored->n_results + stored->n_unfinished == stored->started;
 }
 
-bool job_restore(struct job *job, const PB(StoredJob) * stored, struct fault *why) {
+bool job_restore(struct job *job, const PB(StoredJob) *stored, struct fault *why) {
     if (!stored->definition || stored->state == JOB_STATE(UNSPECIFIED) || stored->state == JOB_STATE(WAITING))
         return fail(why, FAULT(INVALID), "the checkpoint is malformed");
     if (stored->state == JOB_STATE(RUNNING) && !job->graph)

@@ -15,7 +15,7 @@ struct trial_inputs {
 
 struct plan {
     struct arena *arena;
-    PB(StartJob) * definition;
+    PB(StartJob) *definition;
     sk_batch_spec spec;
     struct query query;
     struct readout readout;
@@ -25,7 +25,7 @@ struct plan {
 
 struct result {
     struct arena *arena;
-    PB(TrialResult) * message;
+    PB(TrialResult) *message;
     bool charged;
 };
 
@@ -33,7 +33,7 @@ struct job {
     struct object object;
     struct graph *graph; /* NULL once the job has ended and its crews have gone */
     bool uses_graph;
-    PB(Ref) * graph_ref;
+    PB(Ref) *graph_ref;
     struct arena *arena;
     struct plan *plan;
     PB(JobState) state; /* never WAITING, which is worked out when it is described */
@@ -61,13 +61,13 @@ struct job {
 struct job *job_new(struct server *server, struct tenant *owner, struct graph *graph);
 
 /* Blocks, so it belongs on a worker or before the server listens. Checks and copies the definition. */
-bool job_define(struct job *job, const PB(StartJob) * definition, struct fault *why);
+bool job_define(struct job *job, const PB(StartJob) *definition, struct fault *why);
 
 /* The same, from a checkpoint. The caller then sets job->epoch to a fresh_id. */
-bool job_restore(struct job *job, const PB(StoredJob) * stored, struct fault *why);
+bool job_restore(struct job *job, const PB(StoredJob) *stored, struct fault *why);
 
 /* A checkpoint, on the loop, at any time. It is quick, and the message needs only the arena. */
-PB(StoredJob) * job_capture(struct arena *arena, const struct job *job, struct fault *why);
+PB(StoredJob) *job_capture(struct arena *arena, const struct job *job, struct fault *why);
 
 /* Sets a listed job going, if it has trials left. */
 void job_run(struct job *job);
@@ -77,7 +77,7 @@ void *job_describe(struct arena *arena, struct object *object); /* a JobInfo */
 /* ---- plan.c ---- */
 
 /* With no graph, the plan can be described and stored, but not run. */
-struct plan *plan_new(const struct graph *graph, struct tenant *owner, const PB(StartJob) * definition,
+struct plan *plan_new(const struct graph *graph, struct tenant *owner, const PB(StartJob) *definition,
                       struct fault *why);
 void plan_free(struct plan *plan); /* accepts NULL */
 

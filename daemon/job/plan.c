@@ -106,7 +106,7 @@ static bool parse_spec(struct plan *plan, const struct graph *graph, struct tena
     return true;
 }
 
-struct plan *plan_new(const struct graph *graph, struct tenant *owner, const PB(StartJob) * definition,
+struct plan *plan_new(const struct graph *graph, struct tenant *owner, const PB(StartJob) *definition,
                       struct fault *why) {
     struct plan *plan = new_record(sizeof *plan);
     plan->arena = arena_new(&owner->host_memory);
@@ -137,7 +137,7 @@ sk_trial plan_trial(const struct plan *plan, uint64_t position) {
 }
 
 static bool copy_outputs(struct arena *arena, const struct plan *plan, const sk_trial_result *trial,
-                         PB(TrialResult) * message, struct fault *why) {
+                         PB(TrialResult) *message, struct fault *why) {
     if (!(message->counts = counts_message(arena, &plan->query, trial->spike_count, trial->group_counts,
                                            &trial->active, why)))
         return false;

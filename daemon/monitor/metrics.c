@@ -71,7 +71,7 @@ static void expose_users(exposition *out, const struct server *server) {
     };
     for (size_t f = 0; f < COUNT(families); f++) {
         expose_family(out, families[f].name, families[f].help);
-        LIST_EACH(at, &server->tenants) {
+        LIST_EACH (at, &server->tenants) {
             const struct tenant *user = CONTAINER_OF(at, struct tenant, link);
             const double values[] = {tenant_device_bytes(user, server), sk_account_used(&user->host_memory),
                                      sk_account_used(&user->disk), user->requests,

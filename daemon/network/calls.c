@@ -5,7 +5,7 @@
 /* ---- Creating ---- */
 
 struct creation {
-    const PB(StoredNetwork) * stored;
+    const PB(StoredNetwork) *stored;
     struct simulation *simulation;
     struct device *device;
     call_step then;
@@ -36,15 +36,15 @@ static void on_built(struct call *call) {
     call_device_work(call, creation->device, load, on_loaded);
 }
 
-void network_create(struct call *call, const PB(StoredNetwork) * stored, call_step then) {
+void network_create(struct call *call, const PB(StoredNetwork) *stored, call_step then) {
     struct creation *creation = call->state = arena_record(call->scratch, sizeof *creation);
     creation->stored = stored;
     creation->then = then;
     call_work(call, EFFORT_BRIEF, build, on_built);
 }
 
-static PB(StoredNetwork) *
-    first_state(struct arena *arena, struct graph *graph, const PB(CreateNetwork) * request) {
+static PB(StoredNetwork) *first_state(struct arena *arena, struct graph *graph,
+                                      const PB(CreateNetwork) *request) {
     PB(StoredNetwork) *stored = PB_NEW(arena, stored_network);
     stored->graph_digest = graph->digest;
     stored->model = request->model;

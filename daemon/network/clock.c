@@ -20,7 +20,7 @@ bool clock_reads(const struct clock *clock, int readout_slot) {
            ((clock->query.report.readouts | clock->query.report.rates) >> readout_slot & 1);
 }
 
-PB(ClockInfo) * clock_describe(struct arena *arena, const struct clock *clock) {
+PB(ClockInfo) *clock_describe(struct arena *arena, const struct clock *clock) {
     PB(ClockInfo) *info = PB_NEW(arena, clock_info);
     if (!clock)
         return info;
@@ -133,7 +133,7 @@ static void resume(struct clock *clock) {
     await_controller(clock);
 }
 
-void clock_hear(struct network *network, const PB(ChangeInputs) * request) {
+void clock_hear(struct network *network, const PB(ChangeInputs) *request) {
     struct clock *clock = network->clock;
     if (!clock_is_on(clock))
         return;

@@ -11,7 +11,7 @@
 
 struct frame {
     struct arena *arena;
-    PB(Frame) * message;
+    PB(Frame) *message;
 };
 
 struct clock {
@@ -36,11 +36,11 @@ struct clock {
 /* These accept NULL. */
 bool clock_is_on(const struct clock *clock);
 bool clock_reads(const struct clock *clock, int readout_slot);
-PB(ClockInfo) * clock_describe(struct arena *arena, const struct clock *clock);
+PB(ClockInfo) *clock_describe(struct arena *arena, const struct clock *clock);
 void clock_free(struct clock *clock); /* it has stopped */
 
 /* These do nothing if the clock is off. */
-void clock_hear(struct network *network, const PB(ChangeInputs) * request);
+void clock_hear(struct network *network, const PB(ChangeInputs) *request);
 void clock_stop(struct network *network);
 
 /* frames.c. Adding takes the frame, as that of period clock->periods, and counts the period. */

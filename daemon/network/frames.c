@@ -25,8 +25,8 @@ void frames_clear(struct clock *clock) {
         drop_oldest(clock);
 }
 
-static void gather(struct arena *arena, const struct clock *clock, const PB(ReadFrames) * request,
-                   PB(Frames) * reply) {
+static void gather(struct arena *arena, const struct clock *clock, const PB(ReadFrames) *request,
+                   PB(Frames) *reply) {
     uint64_t first = request->latest ? clock->periods - 1 : MAX(request->period, clock->oldest_frame);
     size_t most = MIN(clock->periods - first, MAX_FRAMES_PER_REPLY), bytes = 0;
     reply->skipped = first - request->period;

@@ -2,7 +2,7 @@
 #include "daemon/network/run.h"
 
 static struct hold *first_hold(struct link *holds, unsigned flags) {
-    LIST_EACH(at, holds) {
+    LIST_EACH (at, holds) {
         struct hold *hold = CONTAINER_OF(at, struct hold, link);
         if ((hold->flags & flags) == flags)
             return hold;

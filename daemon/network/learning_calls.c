@@ -9,7 +9,7 @@
 
 struct learning {
     sk_learning_rule rule;
-    PB(Array) * edges;
+    PB(Array) *edges;
 };
 
 static bool choose_edges(struct call *call, struct indices *edges) {
@@ -100,7 +100,7 @@ static void on_readout_set(struct call *call) {
     network_reply(call);
 }
 
-static bool find_slot(const struct network *network, const PB(SetReadout) * request, int *slot,
+static bool find_slot(const struct network *network, const PB(SetReadout) *request, int *slot,
                       struct fault *why) {
     const struct readout *readouts = network->simulation->readouts;
     if (request->change_case == SPIKED__V1__SET_READOUT__CHANGE_REMOVE) {

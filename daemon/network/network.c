@@ -117,7 +117,7 @@ void network_edit(struct call *call, call_step run, call_step then) {
 
 /* ---- Describing ---- */
 
-PB(LearningInfo) * network_describe_learning(struct arena *arena, const struct network *network) {
+PB(LearningInfo) *network_describe_learning(struct arena *arena, const struct network *network) {
     PB(LearningInfo) *info = PB_NEW(arena, learning_info);
     info->edge_count = network->noted.learning_edges;
     info->rule = rule_message(arena, &network->simulation->rule);
@@ -125,8 +125,7 @@ PB(LearningInfo) * network_describe_learning(struct arena *arena, const struct n
     return info;
 }
 
-static void describe_inputs(struct arena *arena, const struct simulation *simulation,
-                            PB(NetworkInfo) * info) {
+static void describe_inputs(struct arena *arena, const struct simulation *simulation, PB(NetworkInfo) *info) {
     const struct input_table *table = &simulation->inputs.present;
     info->pending_changes = simulation->inputs.pending_count;
     info->n_inputs = table->count;
@@ -142,7 +141,7 @@ static void describe_inputs(struct arena *arena, const struct simulation *simula
     }
 }
 
-static void describe_readouts(struct arena *arena, const struct network *network, PB(NetworkInfo) * info) {
+static void describe_readouts(struct arena *arena, const struct network *network, PB(NetworkInfo) *info) {
     info->readouts = arena_record(arena, SK_MAX_READOUTS * sizeof *info->readouts);
     for (size_t slot = 0; slot < SK_MAX_READOUTS; slot++) {
         const struct readout *readout = &network->simulation->readouts[slot];

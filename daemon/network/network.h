@@ -48,7 +48,7 @@ struct network *network_new(struct server *server, struct tenant *owner, struct 
 struct simulation *network_install(struct network *network, struct simulation *simulation);
 
 /* Builds and loads call->created, a new network, from what is stored. Then as call_publish. */
-void network_create(struct call *call, const PB(StoredNetwork) * stored, call_step then);
+void network_create(struct call *call, const PB(StoredNetwork) *stored, call_step then);
 
 /* Refuse what a running clock, or a recording, would not survive. */
 bool network_check_unclocked(const struct network *network, struct fault *why);
@@ -62,7 +62,7 @@ void network_note_engine(struct network *network);
 void network_advance(struct network *network); /* starts whatever can start */
 
 void *network_describe(struct arena *arena, struct object *object); /* a NetworkInfo */
-PB(LearningInfo) * network_describe_learning(struct arena *arena, const struct network *network);
+PB(LearningInfo) *network_describe_learning(struct arena *arena, const struct network *network);
 void network_reply(struct call *call); /* finishes with the NetworkInfo of what it created or named */
 
 static inline struct network *call_network(const struct call *call) {

@@ -91,7 +91,7 @@ void spike_buffer_read(const struct spike_buffer *buffer, uint64_t first, uint64
     uint64_t values = max_bytes / sizeof(uint32_t);
     size_t pieces = 0;
     *begin = *end = buffer->head;
-    LIST_EACH(at, &buffer->pieces) {
+    LIST_EACH (at, &buffer->pieces) {
         struct spike_block rest = piece_at(at)->block;
         if (!pieces) {
             block_skip(&rest, begin, first);

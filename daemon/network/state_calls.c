@@ -6,11 +6,11 @@
 
 enum { MAX_ARRAYS = 64 };
 
-static bool selects(const PB(Neurons) * neurons) {
+static bool selects(const PB(Neurons) *neurons) {
     return neurons && neurons->by_case;
 }
 
-static bool check_request(struct call *call, size_t arrays, const PB(Neurons) * neurons,
+static bool check_request(struct call *call, size_t arrays, const PB(Neurons) *neurons,
                           struct indices *chosen) {
     if (arrays > MAX_ARRAYS)
         return fail(&call->fault, FAULT(LIMIT), "the request names %zu arrays, and the limit is %d", arrays,
@@ -19,7 +19,7 @@ static bool check_request(struct call *call, size_t arrays, const PB(Neurons) * 
 }
 
 /* The whole of an array with one value for each neuron, in the call's scratch memory. */
-static PB(StateArray) * read_per_neuron(struct call *call, const sk_array_info *info) {
+static PB(StateArray) *read_per_neuron(struct call *call, const sk_array_info *info) {
     if (info->per_neuron)
         return state_read(call->scratch, call_network(call)->simulation, info, &call->fault);
     fail(&call->fault, FAULT(INVALID),
@@ -29,7 +29,7 @@ static PB(StateArray) * read_per_neuron(struct call *call, const sk_array_info *
 
 /* ---- Reading ---- */
 
-static PB(StateArray) * read_chosen(struct call *call, const sk_array_info *info, struct indices chosen) {
+static PB(StateArray) *read_chosen(struct call *call, const sk_array_info *info, struct indices chosen) {
     struct arena *arena = call->reply->arena;
     size_t size = sk_type_size(info->type);
     const PB(StateArray) *whole = read_per_neuron(call, info);
@@ -89,7 +89,7 @@ void handle_read_gains(struct call *call) {
 
 /* ---- Writing ---- */
 
-static PB(StateArray) * with_chosen(struct call *call, const PB(StateArray) * given, struct indices chosen) {
+static PB(StateArray) *with_chosen(struct call *call, const PB(StateArray) *given, struct indices chosen) {
     sk_array_info info;
     PB(StateArray) *whole = state_find(call_network(call)->simulation, given->name, &info, &call->fault)
                                 ? read_per_neuron(call, &info)
@@ -107,7 +107,7 @@ static void write_state(struct call *call) {
     struct indices chosen;
     if (!check_request(call, request->n_arrays, request->neurons, &chosen))
         return;
-    PB(StateArray) * arrays[MAX_ARRAYS];
+    PB(StateArray) *arrays[MAX_ARRAYS];
     for (size_t i = 0; i < request->n_arrays; i++)
         if (!(arrays[i] = selects(request->neurons) ? with_chosen(call, request->arrays[i], chosen)
                                                     : request->arrays[i]))

@@ -140,7 +140,7 @@ static void prepare_step(struct call *call) {
         prepare_changes(call, request->changes, request->n_changes, false);
 }
 
-static bool check_step(const struct network *network, const PB(Step) * request, struct fault *why) {
+static bool check_step(const struct network *network, const PB(Step) *request, struct fault *why) {
     uint64_t step = network->simulation->step, most = MIN(MAX_STEPS, SK_MAX_STEP - step);
     if (request->steps > most)
         return fail(why, FAULT(LIMIT), "%" PRIu64 " steps are asked for, and the limit is %" PRIu64,

@@ -63,7 +63,7 @@ static void publish(struct stream *stream, const sk_result *result, bool clocked
 }
 
 void streams_publish(struct network *network, const sk_result *result) {
-    LIST_EACH(at, &network->streams) {
+    LIST_EACH (at, &network->streams) {
         if (result->steps)
             publish(stream_at(at), result, network->run->clocked);
     }
@@ -77,7 +77,7 @@ static uint64_t room(const struct stream *stream) {
 
 uint64_t streams_room(const struct network *network) {
     uint64_t least = UINT64_MAX / 2;
-    LIST_EACH(at, &network->streams) {
+    LIST_EACH (at, &network->streams) {
         least = MIN(least, room(stream_at(at)));
     }
     return least;
@@ -89,7 +89,7 @@ static uint64_t lease_left_ms(const struct stream *stream) {
 
 bool streams_block(struct network *network) {
     bool blocked = false;
-    LIST_EACH(at, &network->streams) {
+    LIST_EACH (at, &network->streams) {
         struct stream *stream = stream_at(at);
         if (room(stream))
             continue;
@@ -110,7 +110,7 @@ static void on_lease_timer(void *context) {
 }
 
 void streams_regrant(struct network *network) {
-    LIST_EACH(at, &network->streams) {
+    LIST_EACH (at, &network->streams) {
         struct stream *stream = stream_at(at);
         enum access access = object_access(&network->object, stream->object.owner);
         if (access < ACCESS_CONTROL && stream->lossless) {

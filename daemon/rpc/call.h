@@ -24,7 +24,7 @@ struct reply {
 struct call {
     struct server *server;
     struct tenant *caller;
-    const PB(Request) * request;
+    const PB(Request) *request;
     size_t request_bytes;
     struct object *object;  /* what the request names; the call holds a reference */
     struct object *created; /* see call_create */
@@ -85,7 +85,7 @@ void call_publish(struct call *call, call_step then);
 void call_store(struct call *call, enum update what, call_step then);
 
 /* The one place where access is decided. NULL, with call->fault, if the caller may not. */
-struct object *call_authorise(struct call *call, enum kind kind, const PB(Ref) * ref, enum access needed);
+struct object *call_authorise(struct call *call, enum kind kind, const PB(Ref) *ref, enum access needed);
 
 /* The messages that `describe` makes of all that the caller can read. */
 void *call_list(struct call *call, enum kind kind, void *(*describe)(struct arena *, struct object *),

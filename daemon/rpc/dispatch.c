@@ -75,7 +75,7 @@ static bool within_queue_quota(struct call *call) {
 
 /* ---- Whether ---- */
 
-struct object *call_authorise(struct call *call, enum kind kind, const PB(Ref) * ref, enum access needed) {
+struct object *call_authorise(struct call *call, enum kind kind, const PB(Ref) *ref, enum access needed) {
     if (!ref || (!ref->id && !*ref->name)) {
         fail(&call->fault, FAULT(INVALID), "the request names no %s", kind_name(kind));
         return NULL;
@@ -99,7 +99,7 @@ struct object *call_authorise(struct call *call, enum kind kind, const PB(Ref) *
 }
 
 /* The Ref that the route points at. A bare id is made into one. */
-static const PB(Ref) * named_ref(struct call *call) {
+static const PB(Ref) *named_ref(struct call *call) {
     const ProtobufCFieldDescriptor *field =
         protobuf_c_message_descriptor_get_field(PB_DESCRIPTOR(request), call->request->call_case);
     const ProtobufCMessage *argument = *(ProtobufCMessage **)message_field(&call->request->base, field);

@@ -32,7 +32,7 @@ struct retry_cache {
 };
 
 static struct client *client_find(struct retry_cache *cache, uint64_t id) {
-    LIST_EACH(at, &cache->clients) {
+    LIST_EACH (at, &cache->clients) {
         if (CONTAINER_OF(at, struct client, link)->id == id)
             return CONTAINER_OF(at, struct client, link);
     }
@@ -40,7 +40,7 @@ static struct client *client_find(struct retry_cache *cache, uint64_t id) {
 }
 
 static struct retry *retry_find(struct link *list, uint64_t sequence) {
-    LIST_EACH(at, list) {
+    LIST_EACH (at, list) {
         if (CONTAINER_OF(at, struct retry, link)->sequence == sequence)
             return CONTAINER_OF(at, struct retry, link);
     }
@@ -85,7 +85,7 @@ static void trim(struct retry_cache *cache, struct client *client, const struct 
             if (list_empty(&other->running))
                 client_free(cache, other);
         } else if (cache->bytes > TENANT_BYTES) {
-            LIST_EACH(each, &other->answered) {
+            LIST_EACH (each, &other->answered) {
                 drop_reply(cache, CONTAINER_OF(each, struct retry, link));
             }
         } else {
@@ -168,7 +168,7 @@ void retry_end(struct call *call, size_t reply_bytes) {
 void retry_cache_free(struct retry_cache *cache) {
     if (!cache)
         return;
-    LIST_EACH(at, &cache->clients) {
+    LIST_EACH (at, &cache->clients) {
         client_free(cache, CONTAINER_OF(at, struct client, link));
     }
     free(cache);

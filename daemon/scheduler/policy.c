@@ -50,7 +50,7 @@ struct choice policy_choose(struct device *device, uint64_t now) {
     struct choice best = {0};
     uint64_t least_served = UINT64_MAX;
     device->next_due_ns = UINT64_MAX;
-    LIST_EACH(at, &device->ready) {
+    LIST_EACH (at, &device->ready) {
         struct runner *runner = CONTAINER_OF(at, struct runner, link);
         if (runner->due_ns > now) {
             device->next_due_ns = MIN(device->next_due_ns, runner->due_ns);

@@ -34,7 +34,7 @@ static void linger(struct scheduler *scheduler) {
 
 static uint64_t next_due(struct scheduler *scheduler) {
     uint64_t due = UINT64_MAX;
-    EACH_DEVICE(device, scheduler) {
+    EACH_DEVICE (device, scheduler) {
         due = MIN(due, device->next_due_ns);
     }
     return due;
@@ -87,7 +87,7 @@ static void dispatch(struct device *device) {
             break;
         struct lane *idle = NULL;
         uint32_t idle_count = 0;
-        EACH_LANE(lane, device) {
+        EACH_LANE (lane, device) {
             if (!lane->runner && idle_count++ == 0)
                 idle = lane;
         }
@@ -123,8 +123,8 @@ static void finish_slice(struct device *device, struct lane *lane, const sk_resu
 /* Collects finished slices and starts what has come due. True if the loop must keep spinning. */
 static bool attend(struct scheduler *scheduler, uint64_t now) {
     bool spinning = false;
-    EACH_DEVICE(device, scheduler) {
-        EACH_LANE(lane, device) {
+    EACH_DEVICE (device, scheduler) {
+        EACH_LANE (lane, device) {
             const sk_result *result = lane->runner ? sk_lane_poll(lane->engine) : NULL;
             if (result)
                 finish_slice(device, lane, result);
@@ -132,8 +132,8 @@ static bool attend(struct scheduler *scheduler, uint64_t now) {
         if (device->next_due_ns <= now)
             dispatch(device);
     }
-    EACH_DEVICE(device, scheduler) {
-        EACH_LANE(lane, device) {
+    EACH_DEVICE (device, scheduler) {
+        EACH_LANE (lane, device) {
             spinning |= lane->runner && must_poll(device, lane);
         }
     }
@@ -189,7 +189,7 @@ void scheduler_hurry(struct runner *runner) {
     if (!runner->long_slices)
         return;
     runner->long_slices = false;
-    EACH_LANE(lane, runner->device) {
+    EACH_LANE (lane, runner->device) {
         if (lane->runner == runner && lane->extended)
             interrupt(lane);
     }
@@ -198,7 +198,7 @@ void scheduler_hurry(struct runner *runner) {
 const struct runner *scheduler_oldest(const struct scheduler *scheduler) {
     const struct runner *oldest = NULL;
     for (uint32_t i = 0; i < scheduler->device_count; i++) {
-        EACH_LANE(lane, &scheduler->devices[i]) {
+        EACH_LANE (lane, &scheduler->devices[i]) {
             if (lane->runner && (!oldest || lane->runner->started_ns < oldest->started_ns))
                 oldest = lane->runner;
         }

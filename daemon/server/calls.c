@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-static PB(Limits) * describe_limits(struct arena *arena) {
+static PB(Limits) *describe_limits(struct arena *arena) {
     PB(Limits) *limits = PB_NEW(arena, limits);
     limits->request_bytes = MAX_REQUEST_BYTES;
     limits->reply_bytes = MAX_REPLY_BYTES;
@@ -61,8 +61,8 @@ void handle_echo(struct call *call) {
     call_finish(call);
 }
 
-static PB(UserUsage) *
-    describe_usage(struct arena *arena, const struct server *server, const struct tenant *tenant) {
+static PB(UserUsage) *describe_usage(struct arena *arena, const struct server *server,
+                                     const struct tenant *tenant) {
     const quota_limits *limits = &tenant->limits;
     const struct {
         char *resource;
@@ -93,11 +93,11 @@ static PB(UserUsage) *
 void handle_usage(struct call *call) {
     PB(Usage) *usage = CALL_RESULT(call, USAGE);
     size_t tenants = 0;
-    LIST_EACH(at, &call->server->tenants) {
+    LIST_EACH (at, &call->server->tenants) {
         tenants++;
     }
     usage->users = arena_record(call->reply->arena, tenants * sizeof *usage->users);
-    LIST_EACH(at, &call->server->tenants) {
+    LIST_EACH (at, &call->server->tenants) {
         const struct tenant *tenant = CONTAINER_OF(at, struct tenant, link);
         if (tenant == call->caller || call->caller->administrator)
             usage->users[usage->n_users++] = describe_usage(call->reply->arena, call->server, tenant);

@@ -225,7 +225,7 @@ bool object_grant(struct object *object, const char *user, enum access access, s
     return true;
 }
 
-PB(Grant) * *object_grants(struct arena *arena, const struct object *object, size_t *count) {
+PB(Grant) **object_grants(struct arena *arena, const struct object *object, size_t *count) {
     PB(Grant) **grants = arena_record(arena, object->grant_count * sizeof *grants);
     for (size_t i = 0; i < object->grant_count; i++) {
         grants[i] = PB_NEW(arena, grant);
@@ -236,7 +236,7 @@ PB(Grant) * *object_grants(struct arena *arena, const struct object *object, siz
     return grants;
 }
 
-PB(Ref) * object_ref(struct arena *arena, const struct object *object) {
+PB(Ref) *object_ref(struct arena *arena, const struct object *object) {
     PB(Ref) *ref = PB_NEW(arena, ref);
     ref->id = object->id;
     ref->name = arena_text(arena, object->name);

@@ -90,7 +90,7 @@ bool object_is_stored(const struct object *object);
 
 enum access object_access(const struct object *object, const struct tenant *tenant);
 bool object_grant(struct object *object, const char *user, enum access access, struct fault *why);
-PB(Grant) * *object_grants(struct arena *arena, const struct object *object, size_t *count);
-PB(Ref) * object_ref(struct arena *arena, const struct object *object);
+PB(Grant) **object_grants(struct arena *arena, const struct object *object, size_t *count);
+PB(Ref) *object_ref(struct arena *arena, const struct object *object);
 
 #endif

@@ -34,7 +34,7 @@ void server_reconfigure(struct server *server, daemon_config *config) {
     server->config = config;
     for (uint32_t i = 0; i < server->scheduler->device_count; i++)
         sk_account_set_limit(&server->scheduler->devices[i].memory, config->device_memory);
-    LIST_EACH(at, &server->tenants) {
+    LIST_EACH (at, &server->tenants) {
         tenant_configure(CONTAINER_OF(at, struct tenant, link), server);
     }
 }
@@ -101,11 +101,11 @@ void server_stop(struct server *server) {
 
 void server_free(struct server *server) {
     /* A reply kept for one tenant may share memory that is charged to another. */
-    LIST_EACH(at, &server->tenants) {
+    LIST_EACH (at, &server->tenants) {
         retry_cache_free(CONTAINER_OF(at, struct tenant, link)->retries);
     }
     scheduler_free(server->scheduler);
-    LIST_EACH(at, &server->tenants) {
+    LIST_EACH (at, &server->tenants) {
         tenant_free(CONTAINER_OF(at, struct tenant, link));
     }
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)

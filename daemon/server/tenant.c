@@ -13,7 +13,7 @@ static const char *account_name(const struct tenant *tenant, const char *resourc
 }
 
 struct tenant *tenant_named(struct server *server, const char *name) {
-    LIST_EACH(at, &server->tenants) {
+    LIST_EACH (at, &server->tenants) {
         struct tenant *tenant = CONTAINER_OF(at, struct tenant, link);
         if (strcmp(tenant->name, name) == 0)
             return tenant;

@@ -31,7 +31,7 @@ const char *change_name(const struct change *change) {
 }
 
 static bool copy_definition(const struct simulation *simulation, struct change *change,
-                            const PB(Input) * given, struct fault *why) {
+                            const PB(Input) *given, struct fault *why) {
     PB(Input) *input = name_check(given->name, "an input's name", why)
                            ? message_copy(change->arena, &given->base, why)
                            : NULL;
@@ -56,7 +56,7 @@ static bool copy_definition(const struct simulation *simulation, struct change *
 }
 
 static bool copy_content(const struct simulation *simulation, struct change *change,
-                         const PB(InputChange) * given, struct fault *why) {
+                         const PB(InputChange) *given, struct fault *why) {
     PB(InputChange) *message = change->message;
     switch (given->change_case) {
     case CHANGE(DEFINE):
@@ -81,7 +81,7 @@ static bool copy_content(const struct simulation *simulation, struct change *cha
     }
 }
 
-struct change *change_new(const struct simulation *simulation, const PB(InputChange) * given, uint64_t step,
+struct change *change_new(const struct simulation *simulation, const PB(InputChange) *given, uint64_t step,
                           struct fault *why) {
     if (step > SK_MAX_STEP || given->expires_after > SK_MAX_STEP) {
         fail(why, FAULT(LIMIT), "a change's step and its time to expire are at most %" PRIu64, SK_MAX_STEP);
@@ -113,8 +113,8 @@ const double *change_values(struct change *update, struct fault *why) {
     return update->wide;
 }
 
-static PB(Array) * update_values(struct arena *arena, const PB(InputUpdate) * given, const PB(Input) * input,
-                                 struct fault *why) {
+static PB(Array) *update_values(struct arena *arena, const PB(InputUpdate) *given, const PB(Input) *input,
+                                struct fault *why) {
     PB(Input__KindCase) kind = input->kind_case;
     if (kind != INPUT_KIND(DRIVE) && kind != INPUT_KIND(PULSE) && kind != INPUT_KIND(VISION) &&
         kind != INPUT_KIND(POISSON))
@@ -132,7 +132,7 @@ static PB(Array) * update_values(struct arena *arena, const PB(InputUpdate) * gi
     return NULL;
 }
 
-bool change_bind(const struct simulation *simulation, struct change *update, const PB(InputUpdate) * given,
+bool change_bind(const struct simulation *simulation, struct change *update, const PB(InputUpdate) *given,
                  const struct change *definition, struct fault *why) {
     PB(InputUpdate) *message = update->message->update;
     message->content_case = SPIKED__V1__INPUT_UPDATE__CONTENT_VALUES;

@@ -1,7 +1,7 @@
 /* From an Input message to the engine's form of it. */
 #include "daemon/simulation/inputs.h"
 
-const char *input_kind_name(const PB(Input) * message) {
+const char *input_kind_name(const PB(Input) *message) {
     return protobuf_c_message_descriptor_get_field(PB_DESCRIPTOR(input), message->kind_case)->name;
 }
 
@@ -12,7 +12,7 @@ bool input_totals_check(size_t entries, size_t values, struct fault *why) {
                 entries, values, SK_MAX_INPUT_ENTRIES, SK_MAX_INPUT_VALUES);
 }
 
-static bool parse_events(const PB(Events) * events, sk_input *input, struct fault *why) {
+static bool parse_events(const PB(Events) *events, sk_input *input, struct fault *why) {
     if (!array_check(events->steps, TYPE_BIT(U64), "the events' steps", why))
         return false;
     input->steps = array_data(events->steps);
@@ -21,7 +21,7 @@ static bool parse_events(const PB(Events) * events, sk_input *input, struct faul
                 input->neuron_count);
 }
 
-static bool parse_kind(struct arena *arena, const PB(Input) * message, sk_input *input, struct fault *why) {
+static bool parse_kind(struct arena *arena, const PB(Input) *message, sk_input *input, struct fault *why) {
     const PB(Array) *values = NULL;
     switch (message->kind_case) {
     case INPUT_KIND(DRIVE):
@@ -73,7 +73,7 @@ static bool parse_kind(struct arena *arena, const PB(Input) * message, sk_input 
 }
 
 bool input_parse(struct arena *arena, const struct graph *graph, const sk_params *params,
-                 const PB(Input) * message, sk_input *input, struct fault *why) {
+                 const PB(Input) *message, sk_input *input, struct fault *why) {
     struct indices neurons = {0};
     sk_error error;
     bool parsed = message->kind_case == INPUT_KIND(NOISE) ||

@@ -60,7 +60,7 @@ static bool is_reward(const struct change *change) {
 
 uint64_t inputs_next_change(const struct inputs *inputs, uint64_t step) {
     uint64_t next = NEVER;
-    LIST_EACH(at, &inputs->pending) {
+    LIST_EACH (at, &inputs->pending) {
         uint64_t at_step = CONTAINER_OF(at, struct change, link)->message->at_step;
         if (at_step > step) {
             next = at_step;

@@ -19,12 +19,12 @@ struct change {
     struct link link;
     size_t references;
     bool accepted;
-    struct arena *arena;       /* holds the message, which snapshots and recordings share */
-    PB(InputChange) * message; /* with its step, neurons by index, and values in place of an update's image */
-    size_t position;           /* in the request that brought it */
-    sk_input input;            /* a definition's; of an update, the neuron_count it was checked against */
-    PB(Input__KindCase) kind;  /* likewise */
-    double *wide;              /* an update's F32 values as the engine takes them, while they are needed */
+    struct arena *arena;      /* holds the message, which snapshots and recordings share */
+    PB(InputChange) *message; /* with its step, neurons by index, and values in place of an update's image */
+    size_t position;          /* in the request that brought it */
+    sk_input input;           /* a definition's; of an update, the neuron_count it was checked against */
+    PB(Input__KindCase) kind; /* likewise */
+    double *wide;             /* an update's F32 values as the engine takes them, while they are needed */
 };
 
 struct input_slot {
@@ -49,25 +49,25 @@ struct inputs {
 
 /* The engine's form of an input, which points into the message, the graph and the arena. */
 bool input_parse(struct arena *arena, const struct graph *graph, const sk_params *params,
-                 const PB(Input) * message, sk_input *input, struct fault *why);
+                 const PB(Input) *message, sk_input *input, struct fault *why);
 bool input_totals_check(size_t entries, size_t values,
                         struct fault *why); /* over all of a network's inputs */
-const char *input_kind_name(const PB(Input) * message);
+const char *input_kind_name(const PB(Input) *message);
 
-bool vision_check(const PB(Vision) * vision, size_t neurons, struct fault *why);
+bool vision_check(const PB(Vision) *vision, size_t neurons, struct fault *why);
 
 /* One F32 for each neuron. A missing image is black. */
-PB(Array) *
-    vision_sample(struct arena *arena, const PB(Vision) * vision, const PB(Image) * image, struct fault *why);
+PB(Array) *vision_sample(struct arena *arena, const PB(Vision) *vision, const PB(Image) *image,
+                         struct fault *why);
 
 /* ---- One change (change.c) ---- */
 
 /* An update is not complete until change_bind. */
-struct change *change_new(const struct simulation *simulation, const PB(InputChange) * given, uint64_t step,
+struct change *change_new(const struct simulation *simulation, const PB(InputChange) *given, uint64_t step,
                           struct fault *why);
 
 /* Gives an update its values, checked against the definition that it will meet. */
-bool change_bind(const struct simulation *simulation, struct change *update, const PB(InputUpdate) * given,
+bool change_bind(const struct simulation *simulation, struct change *update, const PB(InputUpdate) *given,
                  const struct change *definition, struct fault *why);
 bool change_reshapes(const struct change *change); /* whether it defines or removes */
 const char *change_name(const struct change *change);

@@ -43,8 +43,8 @@ void spike_ropes_append(struct arena *arena, struct spike_ropes *spikes, const s
     rope_append(arena, &spikes->neurons, block->neurons, block->count * sizeof *block->neurons);
 }
 
-PB(Spikes) * spikes_message(struct arena *arena, uint64_t first_step, const struct spike_ropes *spikes,
-                            struct rope **ropes, struct fault *why) {
+PB(Spikes) *spikes_message(struct arena *arena, uint64_t first_step, const struct spike_ropes *spikes,
+                           struct rope **ropes, struct fault *why) {
     PB(Spikes) *message = PB_NEW(arena, spikes);
     message->first_step = first_step;
     message->per_step = rope_array(arena, &spikes->per_step, PB_TYPE(U32), ropes, why);
@@ -55,8 +55,8 @@ PB(Spikes) * spikes_message(struct arena *arena, uint64_t first_step, const stru
 /* ---- Counts ---- */
 
 /* The groups' counts, and the listed neurons' if they were counted as groups. */
-static PB(Counts) * group_counts(struct arena *arena, const struct query *query, uint64_t total,
-                                 const uint64_t *sums, struct fault *why) {
+static PB(Counts) *group_counts(struct arena *arena, const struct query *query, uint64_t total,
+                                const uint64_t *sums, struct fault *why) {
     PB(Counts) *counts = PB_NEW(arena, counts);
     counts->total = total;
     if (!(sums = arena_copy(arena, sums, query->report.groups.count, sizeof *sums, why)))
@@ -90,8 +90,8 @@ static uint64_t *listed_counts(struct arena *arena, const struct indices *listed
     return counts;
 }
 
-PB(Counts) * counts_message(struct arena *arena, const struct query *query, uint64_t total,
-                            const uint64_t *sums, const sk_active *active, struct fault *why) {
+PB(Counts) *counts_message(struct arena *arena, const struct query *query, uint64_t total,
+                           const uint64_t *sums, const sk_active *active, struct fault *why) {
     PB(Counts) *counts = group_counts(arena, query, total, sums, why);
     if (!counts || !query->by_neuron)
         return counts;
@@ -117,7 +117,7 @@ void collector_init(struct collector *collector, struct arena *arena, const stru
 }
 
 static bool add_readouts(struct arena *arena, const struct slot_list *list, const sk_result *result,
-                         bool rates, PB(Array) * **arrays, size_t *count, struct fault *why) {
+                         bool rates, PB(Array) ***arrays, size_t *count, struct fault *why) {
     *arrays = arena_record(arena, list->count * sizeof **arrays);
     for (*count = 0; *count < list->count; ++*count) {
         uint8_t slot = list->slots[*count];
@@ -172,7 +172,7 @@ size_t collector_bytes_with(const struct collector *collector, const sk_result *
     return collector_bytes(collector) + spikes * sizeof(uint32_t) + sample_bytes(collector, result);
 }
 
-PB(Outputs) * collector_finish(struct collector *collector, struct rope **ropes, struct fault *why) {
+PB(Outputs) *collector_finish(struct collector *collector, struct rope **ropes, struct fault *why) {
     const struct query *query = collector->query;
     struct arena *arena = collector->arena;
     PB(Outputs) *outputs = collector->outputs;

@@ -23,8 +23,8 @@ struct spike_ropes {
 void spike_ropes_append(struct arena *arena, struct spike_ropes *spikes, const struct spike_block *block);
 
 /* `ropes` is as for rope_array. */
-PB(Spikes) * spikes_message(struct arena *arena, uint64_t first_step, const struct spike_ropes *spikes,
-                            struct rope **ropes, struct fault *why);
+PB(Spikes) *spikes_message(struct arena *arena, uint64_t first_step, const struct spike_ropes *spikes,
+                           struct rope **ropes, struct fault *why);
 
 /* Gathers the outputs of consecutive slices. */
 struct collector {
@@ -33,7 +33,7 @@ struct collector {
     uint64_t first_step, spike_count;
     struct spike_ropes spikes;
     struct rope samples;
-    PB(Outputs) * outputs;
+    PB(Outputs) *outputs;
 };
 
 void collector_init(struct collector *collector, struct arena *arena, const struct query *query,
@@ -47,9 +47,9 @@ bool collector_add_report(struct collector *collector, const sk_result *result, 
 size_t collector_bytes(const struct collector *collector);
 size_t collector_bytes_with(const struct collector *collector, const sk_result *result);
 
-PB(Outputs) * collector_finish(struct collector *collector, struct rope **ropes, struct fault *why);
+PB(Outputs) *collector_finish(struct collector *collector, struct rope **ropes, struct fault *why);
 
-PB(Counts) * counts_message(struct arena *arena, const struct query *query, uint64_t total,
-                            const uint64_t *sums, const sk_active *active, struct fault *why);
+PB(Counts) *counts_message(struct arena *arena, const struct query *query, uint64_t total,
+                           const uint64_t *sums, const sk_active *active, struct fault *why);
 
 #endif

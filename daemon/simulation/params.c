@@ -33,7 +33,7 @@ static void write_values(ProtobufCMessage *message, const sk_param_info *params,
     }
 }
 
-bool params_from_message(const PB(Model) * model, sk_params *params, struct fault *why) {
+bool params_from_message(const PB(Model) *model, sk_params *params, struct fault *why) {
     if (!model || !model->kind_case)
         return fail(why, FAULT(INVALID), "the request names no model");
     const ProtobufCFieldDescriptor *field =
@@ -49,7 +49,7 @@ bool params_from_message(const PB(Model) * model, sk_params *params, struct faul
            engine_ok(sk_params_check(params, &error), &error, why);
 }
 
-PB(Model) * params_message(struct arena *arena, const sk_params *params) {
+PB(Model) *params_message(struct arena *arena, const sk_params *params) {
     PB(Model) *model = PB_NEW(arena, model);
     const ProtobufCFieldDescriptor *field =
         protobuf_c_message_descriptor_get_field_by_name(PB_DESCRIPTOR(model), sk_model_name(params->model));
@@ -61,13 +61,13 @@ PB(Model) * params_message(struct arena *arena, const sk_params *params) {
     return model;
 }
 
-bool rule_from_message(const PB(LearningRule) * message, sk_learning_rule *rule, struct fault *why) {
+bool rule_from_message(const PB(LearningRule) *message, sk_learning_rule *rule, struct fault *why) {
     size_t count;
     const sk_param_info *infos = sk_learning_params(&count);
     return read_values((const ProtobufCMessage *)message, infos, count, rule->values, why);
 }
 
-PB(LearningRule) * rule_message(struct arena *arena, const sk_learning_rule *rule) {
+PB(LearningRule) *rule_message(struct arena *arena, const sk_learning_rule *rule) {
     PB(LearningRule) *message = PB_NEW(arena, learning_rule);
     size_t count;
     const sk_param_info *infos = sk_learning_params(&count);
@@ -75,7 +75,7 @@ PB(LearningRule) * rule_message(struct arena *arena, const sk_learning_rule *rul
     return message;
 }
 
-bool baseline_check(const struct graph *graph, const PB(Array) * baseline, struct fault *why) {
+bool baseline_check(const struct graph *graph, const PB(Array) *baseline, struct fault *why) {
     if (!array_check(baseline, TYPE_BIT(F32), "the baseline", why))
         return false;
     return !array_data(baseline) || array_count(baseline) == graph->wiring.neurons ||
@@ -83,7 +83,7 @@ bool baseline_check(const struct graph *graph, const PB(Array) * baseline, struc
                 graph->wiring.neurons);
 }
 
-bool gains_check(struct arena *arena, const struct graph *graph, const PB(Gains) * gains,
+bool gains_check(struct arena *arena, const struct graph *graph, const PB(Gains) *gains,
                  struct indices *edges, struct fault *why) {
     *edges = (struct indices){0};
     if (!gains)

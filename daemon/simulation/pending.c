@@ -62,7 +62,7 @@ static bool still_fits(const struct change *update, const struct change *definit
 }
 
 /* `given` is NULL for a change that is already pending. */
-static bool foresee(struct forecast *forecast, struct change *change, const PB(InputChange) * given) {
+static bool foresee(struct forecast *forecast, struct change *change, const PB(InputChange) *given) {
     PB(InputChange__ChangeCase) what = change->message->change_case;
     if (what == CHANGE(REWARD))
         return true;
@@ -198,7 +198,7 @@ void changes_withdraw(struct inputs *inputs, const struct change_set *set) {
 }
 
 void pending_clear(struct inputs *inputs) {
-    LIST_EACH(at, &inputs->pending) {
+    LIST_EACH (at, &inputs->pending) {
         pending_remove(inputs, change_at(at));
     }
 }

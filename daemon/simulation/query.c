@@ -5,14 +5,14 @@
 
 enum { MAX_SINGLE_GROUPS = 4096 }; /* beyond this, fetching every neuron's count is cheaper */
 
-static size_t group_entries(const struct graph *graph, const PB(CountQuery) * counts) {
+static size_t group_entries(const struct graph *graph, const PB(CountQuery) *counts) {
     size_t entries = counts->n_groups;
     for (size_t i = 0; i < counts->n_groups; i++)
         entries += neurons_count(graph, counts->groups[i]);
     return entries;
 }
 
-enum effort query_effort(const struct graph *graph, const PB(OutputQuery) * message) {
+enum effort query_effort(const struct graph *graph, const PB(OutputQuery) *message) {
     if (!message)
         return EFFORT_TRIVIAL;
     size_t entries = 0;
@@ -27,7 +27,7 @@ enum effort query_effort(const struct graph *graph, const PB(OutputQuery) * mess
     return effort_if(entries > 2 * LOOP_ENTRIES);
 }
 
-bool spike_filter_parse(struct arena *arena, const struct graph *graph, const PB(Neurons) * neurons,
+bool spike_filter_parse(struct arena *arena, const struct graph *graph, const PB(Neurons) *neurons,
                         struct spike_filter *filter, struct fault *why) {
     *filter = (struct spike_filter){.wanted = true};
     if (!neurons || !neurons->by_case || neurons_are_all(neurons))
@@ -45,7 +45,7 @@ bool spike_filter_parse(struct arena *arena, const struct graph *graph, const PB
     return true;
 }
 
-static bool parse_counts(struct arena *arena, const struct graph *graph, const PB(CountQuery) * counts,
+static bool parse_counts(struct arena *arena, const struct graph *graph, const PB(CountQuery) *counts,
                          struct query *query, struct fault *why) {
     if (!neurons_resolve(arena, graph, counts->neurons, &query->neurons, why))
         return false;
@@ -87,7 +87,7 @@ int compare_indices(const void *one, const void *other) {
     return (a > b) - (a < b);
 }
 
-static bool parse_traces(struct arena *arena, const struct graph *graph, const PB(TraceQuery) * traces,
+static bool parse_traces(struct arena *arena, const struct graph *graph, const PB(TraceQuery) *traces,
                          struct query *query, struct fault *why) {
     struct indices chosen;
     uint32_t *probes = neurons_resolve(arena, graph, traces->neurons, &chosen, why)
@@ -126,7 +126,7 @@ static bool parse_slots(const struct readout *readouts, char *const *names, size
 }
 
 bool query_parse(struct arena *arena, const struct graph *graph, const struct readout *readouts,
-                 const PB(OutputQuery) * message, struct query *query, struct fault *why) {
+                 const PB(OutputQuery) *message, struct query *query, struct fault *why) {
     *query = (struct query){0};
     return !message ||
            ((!message->spikes || spike_filter_parse(arena, graph, message->spikes, &query->spikes, why)) &&

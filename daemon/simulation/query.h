@@ -31,13 +31,13 @@ struct query {
     sk_report_spec report;
 };
 
-enum effort query_effort(const struct graph *graph, const PB(OutputQuery) * message);
+enum effort query_effort(const struct graph *graph, const PB(OutputQuery) *message);
 
 /* `readouts` has SK_MAX_READOUTS slots, or is NULL if the message names none. The message may be missing. */
 bool query_parse(struct arena *arena, const struct graph *graph, const struct readout *readouts,
-                 const PB(OutputQuery) * message, struct query *query, struct fault *why);
+                 const PB(OutputQuery) *message, struct query *query, struct fault *why);
 
-bool spike_filter_parse(struct arena *arena, const struct graph *graph, const PB(Neurons) * neurons,
+bool spike_filter_parse(struct arena *arena, const struct graph *graph, const PB(Neurons) *neurons,
                         struct spike_filter *filter, struct fault *why);
 
 int compare_indices(const void *one, const void *other); /* of U32 values, for qsort and bsearch */

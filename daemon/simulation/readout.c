@@ -4,7 +4,7 @@
 
 #define DEFAULT_TAU_MS 100
 
-static bool check_shape(const PB(Readout) * readout, size_t neurons, struct fault *why) {
+static bool check_shape(const PB(Readout) *readout, size_t neurons, struct fault *why) {
     if (!array_check(readout->weights, TYPE_BIT(F32) | TYPE_BIT(F16) | TYPE_BIT(BF16), "the weights", why) ||
         !array_check(readout->bias, TYPE_BIT(F32), "the bias", why))
         return false;
@@ -20,12 +20,12 @@ static bool check_shape(const PB(Readout) * readout, size_t neurons, struct faul
     return true;
 }
 
-static bool copy_array(struct arena *arena, const PB(Array) * array, PB(Array) * *copy, struct fault *why) {
+static bool copy_array(struct arena *arena, const PB(Array) *array, PB(Array) **copy, struct fault *why) {
     return !array_data(array) ||
            (*copy = array_copy(arena, array->type, array_data(array), array_count(array), why));
 }
 
-static sk_readout_spec engine_form(const PB(Readout) * message) {
+static sk_readout_spec engine_form(const PB(Readout) *message) {
     struct indices neurons = neurons_indices(message->neurons);
     PB(DataType) type = message->weights ? message->weights->type : PB_TYPE(F32);
     return (sk_readout_spec){
@@ -40,7 +40,7 @@ static sk_readout_spec engine_form(const PB(Readout) * message) {
     };
 }
 
-bool readout_parse(const struct graph *graph, sk_account *account, const PB(Readout) * given,
+bool readout_parse(const struct graph *graph, sk_account *account, const PB(Readout) *given,
                    const struct readout *previous, struct readout *readout, struct fault *why) {
     bool inherits = previous && (!given->neurons || !given->neurons->by_case);
     const PB(Readout) *source = inherits ? previous->message : given;

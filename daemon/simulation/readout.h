@@ -6,12 +6,12 @@
 
 struct readout {
     struct arena *arena; /* NULL for a vacant slot */
-    PB(Readout) * message;
+    PB(Readout) *message;
     sk_readout_spec spec;
 };
 
 /* A definition with no neurons takes them, and its tau, from `previous`, which may be NULL. */
-bool readout_parse(const struct graph *graph, sk_account *account, const PB(Readout) * given,
+bool readout_parse(const struct graph *graph, sk_account *account, const PB(Readout) *given,
                    const struct readout *previous, struct readout *readout, struct fault *why);
 
 /* The slot with this name among SK_MAX_READOUTS, or -1. */

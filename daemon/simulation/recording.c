@@ -49,8 +49,8 @@ void recording_free(struct recording *recording) {
     free(recording);
 }
 
-PB(StoredNetwork) * recording_capture(struct arena *arena, const struct recording *recording,
-                                      uint64_t present_step, struct fault *why) {
+PB(StoredNetwork) *recording_capture(struct arena *arena, const struct recording *recording,
+                                     uint64_t present_step, struct fault *why) {
     PB(StoredNetwork) *stored = arena_record(arena, sizeof *stored);
     *stored = *recording->start;
     stored->n_pending = recording->count;

@@ -7,8 +7,8 @@
 
 struct recording {
     struct arena *arena; /* keeps the start and the changes */
-    PB(StoredNetwork) * start;
-    PB(InputChange) * *changes;
+    PB(StoredNetwork) *start;
+    PB(InputChange) **changes;
     size_t count, capacity, bytes;
     uint64_t end_step; /* NEVER while it is on */
 };
@@ -22,7 +22,7 @@ void recording_stop(struct recording *recording, uint64_t step);
 void recording_free(struct recording *recording);
 
 /* The start, with the changes pending. The message needs only the arena. */
-PB(StoredNetwork) * recording_capture(struct arena *arena, const struct recording *recording,
-                                      uint64_t present_step, struct fault *why);
+PB(StoredNetwork) *recording_capture(struct arena *arena, const struct recording *recording,
+                                     uint64_t present_step, struct fault *why);
 
 #endif

@@ -26,8 +26,8 @@ void simulation_free(struct simulation *simulation) {
 
 /* ---- Between the device and the host ---- */
 
-static PB(EngineState) *
-    capture_engine(struct arena *arena, const struct simulation *simulation, struct fault *why) {
+static PB(EngineState) *capture_engine(struct arena *arena, const struct simulation *simulation,
+                                       struct fault *why) {
     PB(EngineState) *state = PB_NEW(arena, engine_state);
     size_t count;
     const uint32_t *edges = sk_network_learning_edges(simulation->engine, &count);
@@ -100,14 +100,14 @@ bool simulation_load(struct simulation *simulation, struct device *device, struc
 
 /* ---- Capturing ---- */
 
-static PB(InputChange) * share_change(struct arena *arena, const struct change *change) {
+static PB(InputChange) *share_change(struct arena *arena, const struct change *change) {
     if (!change)
         return NULL;
     arena_keep(arena, change->arena);
     return change->message;
 }
 
-static bool capture_inputs(struct arena *arena, const struct inputs *inputs, PB(StoredNetwork) * stored,
+static bool capture_inputs(struct arena *arena, const struct inputs *inputs, PB(StoredNetwork) *stored,
                            struct fault *why) {
     stored->n_inputs = inputs->present.count;
     stored->inputs = arena_record(arena, stored->n_inputs * sizeof *stored->inputs);
@@ -123,14 +123,13 @@ static bool capture_inputs(struct arena *arena, const struct inputs *inputs, PB(
     }
     if (!(stored->pending = arena_array(arena, inputs->pending_count, sizeof *stored->pending, why)))
         return false;
-    LIST_EACH(at, &inputs->pending) {
+    LIST_EACH (at, &inputs->pending) {
         stored->pending[stored->n_pending++] = share_change(arena, CONTAINER_OF(at, struct change, link));
     }
     return true;
 }
 
-static void capture_readouts(struct arena *arena, const struct readout *readouts,
-                             PB(StoredNetwork) * stored) {
+static void capture_readouts(struct arena *arena, const struct readout *readouts, PB(StoredNetwork) *stored) {
     stored->readouts = arena_record(arena, SK_MAX_READOUTS * sizeof *stored->readouts);
     for (size_t slot = 0; slot < SK_MAX_READOUTS; slot++) {
         stored->readouts[slot] = readouts[slot].arena ? readouts[slot].message : PB_NEW(arena, readout);
@@ -141,8 +140,8 @@ static void capture_readouts(struct arena *arena, const struct readout *readouts
     }
 }
 
-PB(StoredNetwork) *
-    simulation_capture(struct arena *arena, const struct simulation *simulation, struct fault *why) {
+PB(StoredNetwork) *simulation_capture(struct arena *arena, const struct simulation *simulation,
+                                      struct fault *why) {
     PB(StoredNetwork) *stored = PB_NEW(arena, stored_network);
     arena_keep(arena, simulation->arena);
     stored->graph_digest = arena_text(arena, simulation->graph->digest);
@@ -163,7 +162,7 @@ PB(StoredNetwork) *
 
 /* ---- Building ---- */
 
-static bool build_input(struct simulation *simulation, const PB(StoredInput) * stored, struct fault *why) {
+static bool build_input(struct simulation *simulation, const PB(StoredInput) *stored, struct fault *why) {
     struct input_table *table = &simulation->inputs.present;
     if (!stored->definition || stored->definition->change_case != CHANGE(DEFINE) ||
         (stored->update && stored->update->change_case != CHANGE(UPDATE)))
@@ -186,7 +185,7 @@ static bool build_input(struct simulation *simulation, const PB(StoredInput) * s
             change_bind(simulation, slot->update, stored->update->update, slot->definition, why));
 }
 
-static bool build_inputs(struct simulation *simulation, const PB(StoredNetwork) * stored, struct fault *why) {
+static bool build_inputs(struct simulation *simulation, const PB(StoredNetwork) *stored, struct fault *why) {
     for (size_t i = 0; i < stored->n_inputs; i++)
         if (!build_input(simulation, stored->inputs[i], why))
             return false;
@@ -199,7 +198,7 @@ static bool build_inputs(struct simulation *simulation, const PB(StoredNetwork) 
     return set != NULL;
 }
 
-static bool build_readouts(struct simulation *simulation, const PB(StoredNetwork) * stored,
+static bool build_readouts(struct simulation *simulation, const PB(StoredNetwork) *stored,
                            struct fault *why) {
     if (stored->n_readouts > SK_MAX_READOUTS)
         return fail(why, FAULT(LIMIT), "a network has at most %d readouts", SK_MAX_READOUTS);
@@ -213,7 +212,7 @@ static bool build_readouts(struct simulation *simulation, const PB(StoredNetwork
     return true;
 }
 
-static bool build(struct simulation *simulation, const PB(StoredNetwork) * stored, struct fault *why) {
+static bool build(struct simulation *simulation, const PB(StoredNetwork) *stored, struct fault *why) {
     const struct graph *graph = simulation->graph;
     if (strcmp(stored->graph_digest, graph->digest) != 0)
         return fail(why, FAULT(CONFLICT),
@@ -236,7 +235,7 @@ static bool build(struct simulation *simulation, const PB(StoredNetwork) * store
 }
 
 struct simulation *simulation_build(struct graph *graph, struct tenant *owner,
-                                    const PB(StoredNetwork) * stored, struct fault *why) {
+                                    const PB(StoredNetwork) *stored, struct fault *why) {
     struct simulation *simulation = new_record(sizeof *simulation);
     simulation->graph = graph;
     simulation->owner = owner;

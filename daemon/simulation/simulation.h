@@ -14,7 +14,7 @@ struct simulation {
     struct arena *arena;
     sk_params params;
     uint64_t seed, first_step;
-    PB(Array) * baseline; /* NULL if it is drawn from the seed */
+    PB(Array) *baseline; /* NULL if it is drawn from the seed */
     uint64_t step, spikes;
     struct inputs inputs;
     sk_learning_rule rule;
@@ -25,18 +25,18 @@ struct simulation {
     struct device *device;
     sk_account device_memory;
     struct arena *parked_arena;
-    PB(EngineState) * parked;
+    PB(EngineState) *parked;
 };
 
 /* All of these block. */
 
 /* Checks and copies what is stored, which may come from anywhere. The simulation starts out parked. */
 struct simulation *simulation_build(struct graph *graph, struct tenant *owner,
-                                    const PB(StoredNetwork) * stored, struct fault *why);
+                                    const PB(StoredNetwork) *stored, struct fault *why);
 
 /* Loaded or parked. The message needs only the arena, so it outlives the simulation. */
-PB(StoredNetwork) *
-    simulation_capture(struct arena *arena, const struct simulation *simulation, struct fault *why);
+PB(StoredNetwork) *simulation_capture(struct arena *arena, const struct simulation *simulation,
+                                      struct fault *why);
 
 /* The engine's arrays are checked here, not when it is built. */
 bool simulation_load(struct simulation *simulation, struct device *device, struct fault *why);
@@ -47,12 +47,12 @@ void simulation_free(struct simulation *simulation); /* accepts NULL */
 
 bool state_find(const struct simulation *simulation, const char *name, sk_array_info *info,
                 struct fault *why);
-PB(StateArray) * state_read(struct arena *arena, const struct simulation *simulation,
-                            const sk_array_info *info, struct fault *why);
-PB(StateArray) * *state_read_all(struct arena *arena, const struct simulation *simulation, size_t *count,
-                                 struct fault *why);
+PB(StateArray) *state_read(struct arena *arena, const struct simulation *simulation,
+                           const sk_array_info *info, struct fault *why);
+PB(StateArray) **state_read_all(struct arena *arena, const struct simulation *simulation, size_t *count,
+                                struct fault *why);
 
-bool state_check_shape(const PB(StateArray) * array, const sk_array_info *info, size_t count,
+bool state_check_shape(const PB(StateArray) *array, const sk_array_info *info, size_t count,
                        struct fault *why);
 
 /* Writes all of these whole arrays, or none. */
@@ -60,9 +60,9 @@ bool state_write(struct simulation *simulation, PB(StateArray) *const *arrays, s
                  struct fault *why);
 
 /* `array` is "gains" or "first_gains". */
-PB(Gains) * gains_read(struct arena *arena, const struct simulation *simulation, const char *array,
-                       struct fault *why);
-bool gains_write(struct arena *scratch, struct simulation *simulation, const PB(Gains) * gains,
+PB(Gains) *gains_read(struct arena *arena, const struct simulation *simulation, const char *array,
+                      struct fault *why);
+bool gains_write(struct arena *scratch, struct simulation *simulation, const PB(Gains) *gains,
                  struct fault *why);
 
 #endif

@@ -18,8 +18,8 @@ bool state_find(const struct simulation *simulation, const char *name, sk_array_
                 known);
 }
 
-PB(StateArray) * state_read(struct arena *arena, const struct simulation *simulation,
-                            const sk_array_info *info, struct fault *why) {
+PB(StateArray) *state_read(struct arena *arena, const struct simulation *simulation,
+                           const sk_array_info *info, struct fault *why) {
     void *values = arena_array(arena, info->count, sk_type_size(info->type), why);
     sk_error error;
     if (!values || !engine_ok(sk_network_read(simulation->engine, info->name, values, &error), &error, why))
@@ -30,8 +30,8 @@ PB(StateArray) * state_read(struct arena *arena, const struct simulation *simula
     return array;
 }
 
-PB(StateArray) * *state_read_all(struct arena *arena, const struct simulation *simulation, size_t *count,
-                                 struct fault *why) {
+PB(StateArray) **state_read_all(struct arena *arena, const struct simulation *simulation, size_t *count,
+                                struct fault *why) {
     sk_array_info info;
     for (*count = 0; sk_network_array(simulation->engine, *count, &info);)
         ++*count;
@@ -42,7 +42,7 @@ PB(StateArray) * *state_read_all(struct arena *arena, const struct simulation *s
     return arrays;
 }
 
-bool state_check_shape(const PB(StateArray) * array, const sk_array_info *info, size_t count,
+bool state_check_shape(const PB(StateArray) *array, const sk_array_info *info, size_t count,
                        struct fault *why) {
     return array_check(array->values, 1U << type_from_engine(info->type), info->name, why) &&
            (array_count(array->values) == count || fail(why, FAULT(INVALID), "'%s' needs %zu values, not %zu",
@@ -72,8 +72,8 @@ bool state_write(struct simulation *simulation, PB(StateArray) *const *arrays, s
     return true;
 }
 
-PB(Gains) * gains_read(struct arena *arena, const struct simulation *simulation, const char *array,
-                       struct fault *why) {
+PB(Gains) *gains_read(struct arena *arena, const struct simulation *simulation, const char *array,
+                      struct fault *why) {
     size_t count;
     const uint32_t *edges = sk_network_gain_edges(simulation->engine, &count);
     float *values = arena_array(arena, count, sizeof *values, why);
@@ -86,7 +86,7 @@ PB(Gains) * gains_read(struct arena *arena, const struct simulation *simulation,
     return gains;
 }
 
-bool gains_write(struct arena *scratch, struct simulation *simulation, const PB(Gains) * gains,
+bool gains_write(struct arena *scratch, struct simulation *simulation, const PB(Gains) *gains,
                  struct fault *why) {
     struct indices edges;
     sk_error error;

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-static bool check_coordinates(const PB(Array) * array, size_t neurons, const char *what, struct fault *why) {
+static bool check_coordinates(const PB(Array) *array, size_t neurons, const char *what, struct fault *why) {
     if (!array_check(array, TYPE_BIT(F32), what, why))
         return false;
     if (array_count(array) != neurons)
@@ -18,7 +18,7 @@ static bool check_coordinates(const PB(Array) * array, size_t neurons, const cha
     return true;
 }
 
-bool vision_check(const PB(Vision) * vision, size_t neurons, struct fault *why) {
+bool vision_check(const PB(Vision) *vision, size_t neurons, struct fault *why) {
     if (!check_coordinates(vision->x, neurons, "x", why) ||
         !check_coordinates(vision->y, neurons, "y", why) ||
         !array_check(vision->left_eye, TYPE_BIT(U8), "left_eye", why))
@@ -31,7 +31,7 @@ bool vision_check(const PB(Vision) * vision, size_t neurons, struct fault *why) 
                 vision->gain, SK_MAX_MAGNITUDE);
 }
 
-static bool check_image(const PB(Image) * image, struct fault *why) {
+static bool check_image(const PB(Image) *image, struct fault *why) {
     if (image->channels != 1 && image->channels != 3 && image->channels != 4)
         return fail(why, FAULT(INVALID), "an image has 1, 3 or 4 channels, not %u", image->channels);
     if (!array_check(image->pixels, TYPE_BIT(U8) | TYPE_BIT(F32), "the pixels", why))
@@ -44,7 +44,7 @@ static bool check_image(const PB(Image) * image, struct fault *why) {
     return true;
 }
 
-static double channel(const PB(Array) * pixels, size_t index) {
+static double channel(const PB(Array) *pixels, size_t index) {
     return pixels->type == PB_TYPE(U8) ? pixels->data.data[index] / 255.0
                                        : ((const float *)array_data(pixels))[index];
 }
@@ -53,7 +53,7 @@ static size_t nearest(double position, uint32_t size) {
     return MIN((size_t)(position * size), size - 1);
 }
 
-static double luminance(const PB(Image) * image, double x, double y) {
+static double luminance(const PB(Image) *image, double x, double y) {
     size_t at = (nearest(y, image->height) * image->width + nearest(x, image->width)) * image->channels;
     if (image->channels == 1)
         return channel(image->pixels, at);
@@ -61,8 +61,8 @@ static double luminance(const PB(Image) * image, double x, double y) {
            0.0722 * channel(image->pixels, at + 2);
 }
 
-PB(Array) * vision_sample(struct arena *arena, const PB(Vision) * vision, const PB(Image) * image,
-                          struct fault *why) {
+PB(Array) *vision_sample(struct arena *arena, const PB(Vision) *vision, const PB(Image) *image,
+                         struct fault *why) {
     size_t neurons = array_count(vision->x);
     float *values =
         !image || check_image(image, why) ? arena_array(arena, neurons, sizeof *values, why) : NULL;

@@ -24,7 +24,7 @@ enum { SECTION_ENTRY, SECTION_BODY, SECTION_INDPTR, SECTION_TARGETS, SECTION_WEI
 
 /* All of it lives in an arena. */
 struct document {
-    PB(FileEntry) * entry;
+    PB(FileEntry) *entry;
     void *body;
     container container;
     section file; /* once it has been parsed */

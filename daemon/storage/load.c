@@ -265,8 +265,8 @@ bool storage_load(struct storage *storage, struct fault *why) {
     while (count)
         free(files[--count]);
     free(files);
-    LIST_EACH(at, &server->tenants)
-    tenant_configure(CONTAINER_OF(at, struct tenant, link), server);
+    LIST_EACH (at, &server->tenants)
+        tenant_configure(CONTAINER_OF(at, struct tenant, link), server);
     if (!failed(why))
         resume_jobs(server);
     return !failed(why);

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-static struct tenant *owner_of(struct server *server, const PB(FileEntry) * entry, struct fault *why) {
+static struct tenant *owner_of(struct server *server, const PB(FileEntry) *entry, struct fault *why) {
     if (!name_check(entry->owner, "its owner's name", why))
         return NULL;
     /* What was saved comes back even if the quota has since been lowered. Loading ends by applying it again.
@@ -17,7 +17,7 @@ static struct tenant *owner_of(struct server *server, const PB(FileEntry) * entr
     return owner;
 }
 
-static struct object *finish(struct object *object, const PB(FileEntry) * entry, struct fault *why) {
+static struct object *finish(struct object *object, const PB(FileEntry) *entry, struct fault *why) {
     bool listed = !failed(why) && object_list(object, entry->name, entry->id, why);
     if (listed)
         object_reveal(object);
@@ -59,7 +59,7 @@ struct object *revive_graph(struct server *server, const struct document *docume
     return finish(&graph->object, document->entry, why);
 }
 
-static struct graph *graph_of(struct server *server, const PB(FileEntry) * entry, struct fault *why) {
+static struct graph *graph_of(struct server *server, const PB(FileEntry) *entry, struct fault *why) {
     if (!entry->graph) {
         fail(why, FAULT(STORAGE), "it names no graph");
         return NULL;
@@ -103,14 +103,14 @@ struct object *revive_job(struct server *server, const struct document *document
     return finish(&job->object, document->entry, why);
 }
 
-bool revive_grants(struct object *object, const PB(StoredGrants) * stored, struct fault *why) {
+bool revive_grants(struct object *object, const PB(StoredGrants) *stored, struct fault *why) {
     for (size_t i = 0; i < stored->n_grants; i++)
         if (!object_grant(object, stored->grants[i]->user, (enum access)stored->grants[i]->access, why))
             return false;
     return true;
 }
 
-bool revive_token(struct server *server, const PB(StoredToken) * stored, struct fault *why) {
+bool revive_token(struct server *server, const PB(StoredToken) *stored, struct fault *why) {
     const PB(Token) *given = stored->token;
     if (!given || strlen(given->id) != TOKEN_ID_SIZE - 1 || stored->hash.len != TOKEN_HASH_BYTES ||
         tokens_find(&server->tokens, given->id))

@@ -12,7 +12,7 @@ struct object *revive_network(struct server *server, const struct document *docu
 struct object *revive_job(struct server *server, const struct document *document,
                           struct fault *why); /* not running */
 
-bool revive_grants(struct object *object, const PB(StoredGrants) * stored, struct fault *why);
-bool revive_token(struct server *server, const PB(StoredToken) * stored, struct fault *why);
+bool revive_grants(struct object *object, const PB(StoredGrants) *stored, struct fault *why);
+bool revive_token(struct server *server, const PB(StoredToken) *stored, struct fault *why);
 
 #endif

@@ -16,7 +16,7 @@ uint64_t object_version(const struct object *object) {
     }
 }
 
-static PB(FileEntry) * begin_entry(struct chore *chore) {
+static PB(FileEntry) *begin_entry(struct chore *chore) {
     PB(FileEntry) *entry = chore->document.entry = PB_NEW(chore->arena, file_entry);
     entry->id = chore->object->id;
     entry->name = chore->object->name;

@@ -14,7 +14,7 @@ static struct dossier *dossier_of(struct call *call) {
     return call->object->dossier;
 }
 
-static void describe(struct arena *arena, const struct snapshot *snapshot, PB(SnapshotInfo) * info) {
+static void describe(struct arena *arena, const struct snapshot *snapshot, PB(SnapshotInfo) *info) {
     info->label = arena_text(arena, snapshot->label);
     info->step = snapshot->step;
     info->bytes = snapshot->bytes;

@@ -22,7 +22,7 @@ static struct token_work *begin_work(struct call *call, const token *token) {
     return work;
 }
 
-static void describe(struct arena *arena, const token *token, PB(Token) * message) {
+static void describe(struct arena *arena, const token *token, PB(Token) *message) {
     message->id = arena_text(arena, token->id);
     message->user = arena_text(arena, token->user);
     message->label = arena_text(arena, token->label);

@@ -130,7 +130,7 @@ void handle_read_file(struct call *call) {
     call_finish(call);
 }
 
-static bool check_piece(const struct file *file, const PB(WriteFile) * piece, struct fault *why) {
+static bool check_piece(const struct file *file, const PB(WriteFile) *piece, struct fault *why) {
     if (file->filling)
         return fail(why, FAULT(CONFLICT), "another piece of this file is still being written");
     if (piece->offset > file->filled)

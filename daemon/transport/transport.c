@@ -167,7 +167,7 @@ void exchange_reply(struct exchange *exchange, nng_msg *reply) {
 }
 
 static void recycle_sent(struct link *sent) {
-    LIST_EACH(at, sent) {
+    LIST_EACH (at, sent) {
         struct exchange *exchange = CONTAINER_OF(at, struct exchange, queued);
         if (nng_aio_result(exchange->aio) != 0)
             nng_msg_free(nng_aio_get_msg(exchange->aio));
@@ -183,7 +183,7 @@ static bool is_stranger(const struct peer *peer) {
 
 /* The busiest come to the front. */
 static struct peer *peer_find(struct transport *transport, nng_pipe pipe) {
-    LIST_EACH(at, &transport->peers) {
+    LIST_EACH (at, &transport->peers) {
         struct peer *peer = CONTAINER_OF(at, struct peer, link);
         if (peer->pipe.id == pipe.id) {
             link_remove(at);
@@ -211,7 +211,7 @@ static void peer_remove(struct transport *transport, struct peer *peer) {
 
 static bool claim(struct transport *transport, struct peer *peer, const char *user, struct fault *why) {
     size_t held = 0;
-    LIST_EACH(at, &transport->peers) {
+    LIST_EACH (at, &transport->peers) {
         held += strcmp(CONTAINER_OF(at, struct peer, link)->holder, user) == 0;
     }
     if (held >= MAX_PEERS_PER_USER)
@@ -238,7 +238,7 @@ static void peer_add(struct transport *transport, struct peer *peer) {
         return;
     size_t strangers = 0;
     struct peer *oldest = peer;
-    LIST_EACH(at, &transport->peers) {
+    LIST_EACH (at, &transport->peers) {
         struct peer *other = CONTAINER_OF(at, struct peer, link);
         strangers += is_stranger(other);
         if (is_stranger(other) && other->connected_ns < oldest->connected_ns)
@@ -250,7 +250,7 @@ static void peer_add(struct transport *transport, struct peer *peer) {
 }
 
 static void handle_events(struct transport *transport, struct link *events) {
-    LIST_EACH(at, events) {
+    LIST_EACH (at, events) {
         struct event *event = CONTAINER_OF(at, struct event, link);
         struct peer *peer;
         if (event->peer)
@@ -316,10 +316,10 @@ static void on_sweep(void *context) {
     if (!transport->listening)
         listen_for_request(transport);
     uint64_t now = now_ns();
-    LIST_EACH(at, &transport->peers) {
+    LIST_EACH (at, &transport->peers) {
         struct peer *peer = CONTAINER_OF(at, struct peer, link);
         bool overdue = is_stranger(peer) && now - peer->connected_ns > STRANGER_NS;
-        LIST_EACH(each, &peer->exchanges) {
+        LIST_EACH (each, &peer->exchanges) {
             uint64_t sent_ns = CONTAINER_OF(each, struct exchange, link)->sent_ns;
             overdue |= sent_ns && now - sent_ns > SEND_NS;
         }
@@ -380,14 +380,14 @@ void transport_close(struct transport *transport) {
         exchange_free(listening);
     }
     handle_events(transport, &transport->events);
-    LIST_EACH(at, &transport->peers) {
+    LIST_EACH (at, &transport->peers) {
         peer_remove(transport, CONTAINER_OF(at, struct peer, link));
     }
-    LIST_EACH(at, &transport->sending) {
+    LIST_EACH (at, &transport->sending) {
         nng_aio_wait(CONTAINER_OF(at, struct exchange, link)->aio);
     }
     recycle_sent(&transport->sent);
-    LIST_EACH(at, &transport->spare) {
+    LIST_EACH (at, &transport->spare) {
         exchange_free(CONTAINER_OF(at, struct exchange, link));
     }
     timer_free(transport->sweep);

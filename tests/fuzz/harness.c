@@ -184,7 +184,7 @@ void harness_stop(void) {
     server_stop(&server);
     while (uv_run(&loop, UV_RUN_DEFAULT))
         continue;
-    LIST_EACH(at, &server.tenants) {
+    LIST_EACH (at, &server.tenants) {
         const struct tenant *tenant = CONTAINER_OF(at, struct tenant, link);
         REQUIRE(tenant->open_calls == 0 && tenant->disk.used == 0 &&
                 tenant_device_bytes(tenant, &server) == 0);

@@ -65,7 +65,7 @@ static void send_call(PB(Request__CallCase) number, void *argument) {
 
 #define SEND(call, argument) send_call(SPIKED__V1__REQUEST__CALL_##call, argument)
 
-static void use_network(PB(Ref) * network) {
+static void use_network(PB(Ref) *network) {
     PB(Step) step = SPIKED__V1__STEP__INIT;
     PB(SaveSnapshot) save = SPIKED__V1__SAVE_SNAPSHOT__INIT;
     PB(SnapshotRef) kept = SPIKED__V1__SNAPSHOT_REF__INIT;
