@@ -172,13 +172,27 @@ template <bool On> struct Timeline {
     }
 };
 
+// Called after the barrier that follows the last step. The raster is then complete, so a small observer can
+// begin while the last inputs are still being added.
+__device__ __forceinline__ void announce_steps(const sk_cuda_run &run, uint32_t steps) {
+    if (blockIdx.x == 0 && threadIdx.x == blockDim.x - 1)
+        asm volatile("st.release.gpu.global.u32 [%0], %1;" ::"l"(&run.control->steps_done), "r"(steps)
+                     : "memory");
+}
+
+__device__ __forceinline__ void await_announcement(const sk_cuda_control *control) {
+    if (threadIdx.x == 0) {
+        while (!load_coherent(&control->steps_done))
+            continue;
+        __threadfence();
+    }
+    __syncthreads();
+}
+
 // Every thread calls it last, with the spikes of its own neurons.
-__device__ __forceinline__ void report_progress(const sk_cuda_run &run, uint32_t steps,
-                                                uint32_t spike_count) {
+__device__ __forceinline__ void report_spikes(const sk_cuda_run &run, uint32_t spike_count) {
     if (auto of_warp = butterfly_sum((unsigned long long)spike_count); of_warp && lane_id() == 0)
         post_add(&run.control->spike_count, of_warp);
-    if (blockIdx.x == 0 && threadIdx.x == 0)
-        run.control->steps_done = steps;
 }
 
 // The neuron's column among the samples; probe_count if it has none.

@@ -133,7 +133,7 @@ __device__ bool is_last_block(sk_cuda_control *control, bool wrote_to_host) {
     return __syncthreads_or(last);
 }
 
-__device__ void conclude(const sk_cuda_observation &seen, uint32_t steps, uint64_t spike_count) {
+__device__ void conclude(const sk_cuda_observation &seen, uint32_t steps) {
     for (uint32_t slot = 0; slot < seen.readout_count && steps == seen.steps; slot++) {
         const sk_cuda_readout &readout = seen.readouts[slot];
         if (is_large(readout)) {
@@ -144,6 +144,8 @@ __device__ void conclude(const sk_cuda_observation &seen, uint32_t steps, uint64
             multiply(readout, warp_id(), WARPS, readout.host_outputs);
         }
     }
+    await_previous_kernel();
+    uint64_t spike_count = __ldcg(&seen.control->spike_count);
     bool try_again = seen.host_spikes && spike_count > seen.spike_room;
     for (uint32_t step = threadIdx.x; seen.per_step && !try_again && step < steps; step += THREADS) {
         seen.host_per_step[step] = seen.per_step[step];
@@ -158,7 +160,7 @@ __device__ void conclude(const sk_cuda_observation &seen, uint32_t steps, uint64
         return;
     __threadfence_system();
     *(volatile uint32_t *)&seen.host_outcome->done = true;
-    seen.control->barrier = seen.control->blocks_done = seen.control->tickets = 0;
+    seen.control->barrier = seen.control->blocks_done = 0;
     if (!try_again)
         seen.control->spike_count = seen.control->steps_done = 0;
 }
@@ -176,11 +178,11 @@ __device__ void warm_readouts(const sk_cuda_observation &seen) {
 
 // Returns whether it may have written to the host.
 __device__ bool do_duty(const sk_cuda_observation &seen, uint32_t duty, uint32_t block, uint32_t blocks,
-                        uint32_t steps, uint64_t spike_count) {
+                        uint32_t steps) {
     uint32_t first = block * THREADS + threadIdx.x, stride = blocks * THREADS;
     switch (duty) {
     case LIST_SPIKES:
-        if (spike_count <= seen.spike_room)
+        if (seen.control->spike_count <= seen.spike_room)
             list_spikes(seen, steps, block, blocks);
         return true;
     case LEARN:
@@ -218,28 +220,31 @@ __global__ void __launch_bounds__(THREADS)
     while (duty < DUTIES && blockIdx.x >= roster.end[duty])
         duty++;
     uint32_t begin = duty ? roster.end[duty - 1] : 0;
-    if (gridDim.x == 1)
+    bool only_smooths = gridDim.x == 1 && duty >= SMOOTH && duty < DUTIES && roster.concludes && seen.steps;
+    if (only_smooths) {
         warm_readouts(seen);
-    await_previous_kernel();
-    uint32_t steps = seen.control->steps_done;
-    uint64_t spike_count = seen.control->spike_count;
-    bool wrote_to_host = duty < DUTIES && do_duty(seen, duty, blockIdx.x - begin, roster.end[duty] - begin,
-                                                  steps, spike_count);
+        await_announcement(seen.control);
+    } else {
+        await_previous_kernel();
+    }
+    uint32_t steps = load_coherent(&seen.control->steps_done);
+    bool wrote_to_host =
+        duty < DUTIES && do_duty(seen, duty, blockIdx.x - begin, roster.end[duty] - begin, steps);
     if (roster.concludes && is_last_block(seen.control, wrote_to_host))
-        conclude(seen, steps, spike_count);
+        conclude(seen, steps);
 }
 
 __global__ void __launch_bounds__(THREADS, 4)
     multiply_large(const __grid_constant__ sk_cuda_observation seen) {
     await_previous_kernel();
     uint32_t steps = seen.control->steps_done;
-    uint64_t spike_count = seen.control->spike_count;
+
     for (uint32_t slot = 0; slot < seen.readout_count && steps == seen.steps; slot++)
         if (is_large(seen.readouts[slot]))
             multiply(seen.readouts[slot], blockIdx.x * WARPS + warp_id(), gridDim.x * WARPS,
                      seen.readouts[slot].staged_outputs);
     if (is_last_block(seen.control, false))
-        conclude(seen, steps, spike_count);
+        conclude(seen, steps);
 }
 
 __global__ void __launch_bounds__(THREADS)

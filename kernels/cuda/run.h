@@ -20,7 +20,6 @@ typedef struct {
     unsigned long long spike_count;
     uint32_t steps_done;
     uint32_t blocks_done;
-    uint32_t tickets; /* for a kernel whose blocks take work from a queue */
 } sk_cuda_control;
 
 typedef enum {

@@ -147,6 +147,8 @@ __global__ void __launch_bounds__(SK_LIF_MOST_THREADS, SK_CUDA_SMALL_BLOCKS_PER_
     Window window = {0, 0};
     for (uint32_t round = 0;; round++) {
         bool is_last = round > 0 && window.length == 0;
+        if (is_last)
+            announce_steps(run, steps);
         Window next = {window.first + window.length,
                        window_length(args.model, steps - window.first - window.length)};
         const sk_lif_mail &mail = args.mail[round % 2], &next_mail = args.mail[(round + 1) % 2];
@@ -182,7 +184,7 @@ __global__ void __launch_bounds__(SK_LIF_MOST_THREADS, SK_CUDA_SMALL_BLOCKS_PER_
         timeline.mark(run, SK_PHASE_BARRIER, window.first);
         window = next;
     }
-    report_progress(run, steps, spike_count);
+    report_spikes(run, spike_count);
 }
 
 using Kernel = void (*)(sk_lif_args);

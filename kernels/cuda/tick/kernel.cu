@@ -36,22 +36,16 @@ __device__ __forceinline__ void run_round(Work &work, Marks &timeline, uint32_t 
         work.shared.queue.clear();
 }
 
-// A block starts each round on the tile of its own number. Every tile taken draws one ticket for the next.
 template <typename Work, typename Marks>
-__device__ __forceinline__ void run_queue(Work &work, Marks &timeline, uint32_t step, bool is_last,
+__device__ __forceinline__ void run_tiles(Work &work, Marks &timeline, uint32_t step, bool is_last,
                                           uint32_t &spike_count) {
     const sk_tick_args &args = work.args;
     if (!is_last)
         work.post_kicks(step + 1);
-    for (uint32_t tile = blockIdx.x; tile < args.tile_count;) {
-        uint32_t ticket = threadIdx.x == CLERK ? atomicAdd(&args.run.control->tickets, 1) : 0;
+    for (uint32_t tile = blockIdx.x; tile < args.tile_count; tile += gridDim.x) {
         work.load(tile, step);
         run_round(work, timeline, step, is_last, spike_count);
-        if (threadIdx.x == CLERK)
-            work.shared.next_tile = gridDim.x + (ticket - step * args.tile_count);
         work.store(step);
-        __syncthreads();
-        tile = work.shared.next_tile;
     }
 }
 
@@ -86,10 +80,12 @@ __global__ void __launch_bounds__(SK_TICK_THREADS(Schedule), Schedule == SK_TICK
 
     uint32_t steps = run.steps, spike_count = 0;
     for (uint32_t step = 0;; step++) {
+        if (step == steps)
+            announce_steps(run, steps);
         if (PINNED)
             run_round(work, timeline, step, step == steps, spike_count);
         else
-            run_queue(work, timeline, step, step == steps, spike_count);
+            run_tiles(work, timeline, step, step == steps, spike_count);
         if (step == steps)
             break;
         barrier.arrive();
@@ -106,15 +102,15 @@ __global__ void __launch_bounds__(SK_TICK_THREADS(Schedule), Schedule == SK_TICK
     }
     if (PINNED)
         work.store(steps);
-    report_progress(run, steps, spike_count);
+    report_spikes(run, spike_count);
 }
 
 constexpr void (*kernels[2][2])(sk_tick_args) = {{tick<SK_TICK_PINNED, false>, tick<SK_TICK_PINNED, true>},
-                                                 {tick<SK_TICK_QUEUED, false>, tick<SK_TICK_QUEUED, true>}};
+                                                 {tick<SK_TICK_TILED, false>, tick<SK_TICK_TILED, true>}};
 
 size_t shared_bytes_for(sk_tick_schedule schedule, uint32_t addend_room) {
     size_t fixed =
-        schedule == SK_TICK_PINNED ? sizeof(TickShared<SK_TICK_PINNED>) : sizeof(TickShared<SK_TICK_QUEUED>);
+        schedule == SK_TICK_PINNED ? sizeof(TickShared<SK_TICK_PINNED>) : sizeof(TickShared<SK_TICK_TILED>);
     return fixed + addend_room * sizeof(double);
 }
 

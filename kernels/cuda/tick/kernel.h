@@ -11,9 +11,9 @@
 
 SK_BEGIN_C
 
-/* Pinned: each block keeps one tile in registers, and scans its bits in one go. Queued: smaller blocks, two
- * to an SM, take tiles from a queue on every step; it serves graphs too large or dense to pin. */
-typedef enum { SK_TICK_PINNED, SK_TICK_QUEUED } sk_tick_schedule;
+/* Pinned: each block keeps one tile in registers, and scans its bits in one go. Tiled: smaller blocks, two
+ * to an SM, each load several tiles in turn on every step; it serves graphs too large or dense to pin. */
+typedef enum { SK_TICK_PINNED, SK_TICK_TILED } sk_tick_schedule;
 
 #define SK_TICK_THREADS(schedule) ((schedule) == SK_TICK_PINNED ? 640U : 512U)
 #define SK_TICK_TILE_NEURONS(schedule) (2 * SK_TICK_THREADS(schedule))
@@ -51,7 +51,7 @@ typedef struct {
     const int16_t *weights;    /* by position */
     uint32_t *bits;            /* two arrays of `words`, for odd and even steps; zero between slices */
     uint32_t words;
-    uint32_t *kicks; /* queued: two arrays of a count for each neuron, likewise */
+    uint32_t *kicks; /* tiled: two arrays of a count for each neuron, likewise */
     uint32_t addend_room;
 
     float *membrane;

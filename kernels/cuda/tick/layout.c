@@ -82,8 +82,7 @@ static bool can_pin(const draft *host, const sk_tick_layout *layout) {
     return layout->tile_count == layout->blocks;
 }
 
-/* Tiles with hubs have the most edges for their neurons. They go first, so that none is left to run alone at
- * the end. */
+/* Tiles with hubs have the most edges for their neurons. Sorting deals them to different blocks. */
 static int densest_first(const void *left, const void *right) {
     const sk_tick_tile *a = left, *b = right;
     uint64_t of_a = (uint64_t)a->words * b->neurons, of_b = (uint64_t)b->words * a->neurons;
@@ -106,7 +105,7 @@ static sk_status build(sk_graph *graph, draft *host, sk_tick_layout *layout, sk_
         host->in_degrees[wiring->targets[edge]]++;
     SK_TRY(plan_tiles(graph, SK_TICK_PINNED, host, layout, error));
     if (!can_pin(host, layout)) {
-        SK_TRY(plan_tiles(graph, SK_TICK_QUEUED, host, layout, error));
+        SK_TRY(plan_tiles(graph, SK_TICK_TILED, host, layout, error));
         qsort(host->tiles, layout->tile_count, sizeof *host->tiles, densest_first);
         SK_TRY(sk_buffer_create(device, graph->account, NULL, 2 * neurons * sizeof(uint32_t), &layout->kicks,
                                 error));

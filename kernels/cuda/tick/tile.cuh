@@ -13,7 +13,7 @@ template <sk_tick_schedule Schedule> struct TickShared {
     uint32_t kicks[Schedule == SK_TICK_PINNED ? SK_TICK_TILE_NEURONS(Schedule) : 1];
     uint32_t values_at[SK_MAX_INPUTS];
     RowQueue<SK_TICK_TILE_NEURONS(Schedule)> queue;
-    uint32_t fired, next_tile;
+    uint32_t fired;
     Barrier::Shared barrier;
     double addends[FOLD_AHEAD]; // and addend_room more
 };
@@ -22,7 +22,7 @@ template <sk_tick_schedule Schedule> struct TickShared {
 struct Cell {
     float membrane, baseline;
     uint32_t wait, input_row;
-    uint32_t kicks; // queued only
+    uint32_t kicks; // tiled only
     sk_tick_span in;
     uint32_t out_begin, out_end;
 };
@@ -59,12 +59,11 @@ template <sk_tick_schedule Schedule> struct TileWork {
                 visit(cells[k], tile.first_neuron + local);
     }
 
-    // Another block may have had the tile last, so what changes is read from L2.
     __device__ __forceinline__ void load(uint32_t index, uint32_t step) {
         tile = args.tiles[index];
         each_cell([&](Cell &cell, uint32_t neuron) {
-            cell.membrane = __ldcg(&args.membrane[neuron]);
-            cell.wait = __ldcg(&args.wait[neuron]);
+            cell.membrane = args.membrane[neuron];
+            cell.wait = args.wait[neuron];
             cell.kicks = PINNED ? 0 : __ldcg(&posted_kicks(step)[neuron]);
             cell.baseline = args.baseline[neuron];
             cell.in = args.spans[neuron];
@@ -110,7 +109,7 @@ template <sk_tick_schedule Schedule> struct TileWork {
         });
     }
 
-    // Queued blocks share the drawing, ahead of a barrier.
+    // Tiled blocks share the drawing, ahead of a barrier.
     __device__ __forceinline__ void post_kicks(uint32_t step) {
         draw_kicks(args, step, (warp_id() * gridDim.x + blockIdx.x) * 32 + lane_id(), gridDim.x * THREADS,
                    [&](uint32_t neuron) { post_add(&posted_kicks(step)[neuron], 1); });
