@@ -103,12 +103,13 @@ struct PlainNeuron {
     __device__ static void extra(uint32_t, sk_lif_cell &) {}
 };
 
-// Posts the Poisson events of these rows in a window. The block's last threads go first.
+// Posts the Poisson events of these rows in a window. The first warp, which tends the barrier, takes no part.
 template <typename PlaceOf>
 __device__ __forceinline__ void draw_events(const sk_lif_mail &mail, const sk_lif_row *rows,
                                             const uint32_t *neurons, uint32_t row_count, uint64_t seed,
                                             uint64_t first_step, uint32_t length, PlaceOf place_of) {
-    for (uint32_t item = blockDim.x - 1 - threadIdx.x; item < row_count * SK_LIF_WINDOW; item += blockDim.x) {
+    uint32_t items = warp_id() == 0 ? 0 : row_count * SK_LIF_WINDOW;
+    for (uint32_t item = blockDim.x - 1 - threadIdx.x; item < items; item += blockDim.x - 32) {
         uint32_t row = item / SK_LIF_WINDOW, step = item % SK_LIF_WINDOW;
         uint64_t chance = rows[row].chance;
         if (step < length && chance && sk_lif_poisson(seed, first_step + step, neurons[row], chance))
