@@ -5,6 +5,12 @@
 /* How far behind a tenant stays while it has nothing to run: enough to cover the gaps between its requests.
  */
 #define MAX_LAG_NS (20 * NS_PER_MS)
+/* How far ahead a tenant may be and still have its interactive work go first. Without this, a flood of short
+ * requests would take more than an equal part. */
+#define MAX_INTERACTIVE_LEAD_NS (16 * NS_PER_MS)
+/* How far ahead its clocks can put a tenant, so that it is not made to wait for long after they have stopped.
+ */
+#define MAX_LEAD_NS (100 * NS_PER_MS)
 /* Credit saved up, for each lane. */
 #define MAX_CREDIT_NS (50.0 * NS_PER_MS)
 /* Of a lane, or of all of them, that may be promised to clocks. */
@@ -46,9 +52,29 @@ static bool goes_before(struct choice one, struct choice other) {
     return standing(one.runner) < standing(other.runner);
 }
 
+static bool goes_first(const struct runner *runner, uint64_t now) {
+    bool ahead = share_of(runner)->served_ns > runner->device->floor_ns + MAX_INTERACTIVE_LEAD_NS;
+    return (runner->priority == PRIORITY_CLOCKED || (runner->priority == PRIORITY_INTERACTIVE && !ahead)) &&
+           has_credit(runner, now);
+}
+
+static void raise_floor(struct device *device, uint64_t now) {
+    uint64_t least = UINT64_MAX;
+    LIST_EACH (at, &device->ready) {
+        const struct runner *runner = CONTAINER_OF(at, struct runner, link);
+        if (runner->due_ns <= now)
+            least = MIN(least, share_of(runner)->served_ns);
+    }
+    for (const struct lane *lane = device->lanes; lane < device->lanes + device->lane_count; lane++)
+        if (lane->runner)
+            least = MIN(least, share_of(lane->runner)->served_ns);
+    if (least != UINT64_MAX)
+        device->floor_ns = MAX(device->floor_ns, least);
+}
+
 struct choice policy_choose(struct device *device, uint64_t now) {
     struct choice best = {0};
-    uint64_t least_served = UINT64_MAX;
+    raise_floor(device, now);
     device->next_due_ns = UINT64_MAX;
     LIST_EACH (at, &device->ready) {
         struct runner *runner = CONTAINER_OF(at, struct runner, link);
@@ -56,14 +82,10 @@ struct choice policy_choose(struct device *device, uint64_t now) {
             device->next_due_ns = MIN(device->next_due_ns, runner->due_ns);
             continue;
         }
-        bool urgent = runner->priority != PRIORITY_BULK && has_credit(runner, now);
-        struct choice choice = {runner, urgent ? runner->priority : PRIORITY_BULK};
+        struct choice choice = {runner, goes_first(runner, now) ? runner->priority : PRIORITY_BULK};
         if (!best.runner || goes_before(choice, best))
             best = choice;
-        least_served = MIN(least_served, share_of(runner)->served_ns);
     }
-    if (best.runner)
-        device->floor_ns = MAX(device->floor_ns, least_served);
     return best;
 }
 
@@ -89,8 +111,10 @@ struct lane *policy_victim(struct device *device, struct choice choice) {
 void policy_charge(const struct runner *runner, bool urgent, uint64_t elapsed_ns) {
     struct share *share = share_of(runner);
     share->served_ns += elapsed_ns;
-    if (urgent)
+    if (urgent) {
         share->credit_ns -= (double)elapsed_ns;
+        share->served_ns = MIN(share->served_ns, runner->device->floor_ns + MAX_LEAD_NS);
+    }
     runner->tenant->device_time_ns += elapsed_ns;
     runner->device->busy_ns += elapsed_ns;
     runner->device->slices++;

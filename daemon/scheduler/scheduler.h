@@ -1,7 +1,8 @@
 /* The devices, and who runs on them next. All of it belongs to the event loop.
  *
  * A runner is something with slices to run. Clocked and interactive runners go first while their tenant has
- * credit; otherwise the tenant that has had least of the device goes next. */
+ * credit, and interactive ones only while it has not had more than the others; otherwise the tenant that has
+ * had least of the device goes next. */
 #ifndef SPIKED_DAEMON_SCHEDULER_SCHEDULER_H
 #define SPIKED_DAEMON_SCHEDULER_SCHEDULER_H
 

@@ -20,15 +20,17 @@ enum effort changes_effort(const struct simulation *simulation, PB(InputChange) 
     size_t entries = count * ENTRIES_PER_CHANGE;
     bool walks = inputs->pending_reshapes > 0;
     for (size_t i = 0; i < count && entries <= LOOP_ENTRIES; i++) {
-        entries += protobuf_c_message_get_packed_size(&given[i]->base) / 16;
         if (given[i]->change_case == CHANGE(UPDATE)) {
+            if (given[i]->update->content_case == SPIKED__V1__INPUT_UPDATE__CONTENT_VALUES)
+                entries += array_count(given[i]->update->values) / 4;
             size_t slot = input_find(&inputs->present, given[i]->update->name);
             if (slot < inputs->present.count)
                 entries += inputs->present.slots[slot].definition->input.neuron_count / 4;
         } else if (given[i]->change_case != CHANGE(REWARD)) {
             walks = true;
             if (given[i]->change_case == CHANGE(DEFINE))
-                entries += neurons_count(simulation->graph, given[i]->define->neurons);
+                entries += neurons_count(simulation->graph, given[i]->define->neurons) +
+                           protobuf_c_message_get_packed_size(&given[i]->base) / 16;
         }
     }
     return effort_if(count && entries + (walks ? inputs->pending_count : 0) > LOOP_ENTRIES);
