@@ -46,13 +46,12 @@ def _update(network: Network, name: str, values: NDArray[Any], update: input_pb2
         fill(update.values, reals(values, f"the values for {name!r}"))
 
 
-def _message(network: Network, change: Change | Reward) -> input_pb2.InputChange:
-    message = input_pb2.InputChange()
+def _write(network: Network, change: Change | Reward, message: input_pb2.InputChange) -> None:
     if change.at is not None:
         message.at_step = whole(change.at, "at")
     if isinstance(change, Reward):
         message.reward = change.amount
-        return message
+        return
     if change.expires_after:
         message.expires_after = whole(change.expires_after, "expires_after")
     if change.setting is None:
@@ -69,11 +68,20 @@ def _message(network: Network, change: Change | Reward) -> input_pb2.InputChange
         )
     else:
         _update(network, change.name, np.asarray(change.setting), message.update)
-    return message
 
 
-def messages(network: Network, changes: Iterable[Change | Reward]) -> list[input_pb2.InputChange]:
-    return [_message(network, change) for change in changes]
+def add_changes(
+    network: Network, call: pb.Step | pb.ChangeInputs, changes: Iterable[Change | Reward]
+) -> None:
+    """Adds all or none. They are written in place, since copying a message copies its arrays."""
+    messages = call.changes
+    before = len(messages)
+    try:
+        for change in changes:
+            _write(network, change, messages.add())
+    except BaseException:
+        del messages[before:]
+        raise
 
 
 def run(

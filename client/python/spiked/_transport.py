@@ -1,61 +1,29 @@
-"""Requests and replies over nng.
+"""Requests and replies, over as many connections as they take.
 
-A channel is one REQ socket with its own client id, and carries one request at a time. nng's own resending is
-off: after a lost connection the same bytes are sent again, and the server knows them by id and sequence.
+A channel has its own client id, and carries one request at a time. After a lost connection the same bytes are
+sent again, and the server knows them by id and sequence.
 """
 
 from __future__ import annotations
 
 import atexit
-import contextlib
 import math
 import os
 import secrets
-import select
 import time
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
-from urllib.parse import urlsplit
-
-import pynng
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
 
 from . import errors
+from ._connections import FAILURES, Connection, Endpoint, connect
 from .v1 import rpc_pb2
 
-_POLL_MS = 100  # nng does not signal a lost connection, so a wait looks for one this often
-_SEND_MS = 250  # a send only waits while there is no connection
+_POLL_MS = 100  # how often a wait tells its watcher, and looks at the time
 _REDIAL_SECONDS = 0.05
 
-
-@dataclass(frozen=True)
-class Endpoint:
-    address: str
-    token: str | None = field(repr=False)
-    ca_file: str | None
-    retry_seconds: float
-    timeout: float | None
-
-
-def _open(endpoint: Endpoint) -> Any:
-    socket = pynng.Req0(resend_time=-1, send_timeout=_SEND_MS, recv_max_size=0)
-    try:
-        socket.tcp_keepalive = True
-        if endpoint.address.startswith("tls+"):
-            if endpoint.ca_file is None:
-                raise errors.InvalidError(f"{endpoint.address} needs ca_file or SPIKED_CA_FILE to verify it")
-            socket.tls_config = pynng.TLSConfig(
-                pynng.TLSConfig.MODE_CLIENT,
-                server_name=urlsplit(endpoint.address).hostname,
-                ca_files=endpoint.ca_file,
-                auth_mode=pynng.TLSConfig.AUTH_MODE_REQUIRED,
-            )
-        socket.dial(endpoint.address, block=True)
-    except BaseException:
-        socket.close()
-        raise
-    return socket
+_Result = TypeVar("_Result")
 
 
 @dataclass
@@ -69,88 +37,90 @@ class Watcher:
 class _Channel:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._socket: Any = None
-        self._poller = select.poll()
+        self._connection: Connection | None = None
         self._closed = False
         self.client_id = secrets.randbelow(2**64 - 1) + 1
         self.sequence = 0
 
-    def connect(self) -> None:
-        self._socket = _open(self._endpoint)
-        self._poller = select.poll()
-        self._poller.register(self._socket.recv_fd, select.POLLIN)
+    def connect(self) -> Connection:
+        self._connection = connection = connect(self._endpoint)
+        return connection
 
     def disconnect(self) -> None:
-        socket, self._socket = self._socket, None
-        if socket is not None:
-            socket.close()
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close()
 
     def close(self) -> None:
         self._closed = True
         self.disconnect()
 
-    def exchange(self, request: bytes, watcher: Watcher | None) -> bytes:
+    def exchange(self, request: bytes, watcher: Watcher | None) -> bytes | memoryview:
         give_up = math.inf
         while not self._closed:
+            sent = math.inf
             try:
-                if self._socket is None:
-                    self.connect()
-                socket, sent = self._socket, time.monotonic()
-                socket.send(request)
-                try:
-                    return self._receive(socket, watcher)
-                except pynng.NNGException:
-                    # A connection that lasted has earned a fresh allowance of retries.
-                    if time.monotonic() - sent > self._endpoint.retry_seconds:
-                        give_up = math.inf
-                    raise
-            except pynng.NNGException as error:
+                connection = self._connection or self.connect()
+                self._use(connection.send, request)
+                sent = time.monotonic()
+                return self._receive(connection, watcher, sent)
+            except errors.SpikedError:
+                raise
+            except FAILURES as error:
                 self.disconnect()
-                give_up = min(give_up, time.monotonic() + self._endpoint.retry_seconds)
-                if time.monotonic() >= give_up:
+                now, allowance = time.monotonic(), self._endpoint.retry_seconds
+                # A connection that lasted has earned a fresh allowance of retries.
+                give_up = now + allowance if now - sent > allowance else min(give_up, now + allowance)
+                if now >= give_up:
                     raise errors.DisconnectedError(f"lost {self._endpoint.address}: {error}") from None
                 time.sleep(_REDIAL_SECONDS)
         raise errors.DisconnectedError(f"the connection to {self._endpoint.address} is closed")
 
-    def _receive(self, socket: Any, watcher: Watcher | None) -> bytes:
-        start, timeout = time.monotonic(), self._endpoint.timeout
+    def _use(self, transfer: Callable[[Any], _Result], argument: object) -> _Result:
+        try:
+            return transfer(argument)
+        except BaseException:  # even Ctrl-C may have cut a message in two
+            self.disconnect()
+            raise
+
+    def _receive(self, connection: Connection, watcher: Watcher | None, sent: float) -> bytes | memoryview:
+        timeout = self._endpoint.timeout
         while True:
+            ready = False
             try:
                 # Python handles signals in poll, but not inside nng.
-                if not self._poller.poll(_POLL_MS) and watcher is not None:
+                ready = bool(connection.poller.poll(_POLL_MS))
+                if not ready and watcher is not None:
                     watcher.waiting()
             except KeyboardInterrupt:
                 if watcher is None:
                     raise
                 watcher.interrupted()
                 watcher = None
-            try:
-                reply: bytes = socket.recv(block=False)
+            reply = self._use(connection.receive, ready)
+            if reply is not None:
                 return reply
-            except pynng.TryAgain:
-                if timeout is not None and time.monotonic() - start > timeout:
-                    raise errors.DisconnectedError(
-                        f"no reply from {self._endpoint.address} in {timeout} s"
-                    ) from None
+            if timeout is not None and time.monotonic() - sent > timeout:
+                raise errors.DisconnectedError(f"no reply from {self._endpoint.address} in {timeout} s")
 
 
 class Transport:
     """A pool of channels, so that threads do not wait for each other."""
 
     _instances: ClassVar[weakref.WeakSet[Transport]] = weakref.WeakSet()
-    _started_nng = False
+    _connected = False
     _forked = False
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._refuse_if_forked()
-        Transport._started_nng = True
+        Transport._connected = True
         self.endpoint = endpoint
         self.request_limit = math.inf
         self.closed = False
         first = _Channel(endpoint)
         try:
             first.connect()
-        except pynng.NNGException as error:
+        except FAILURES as error:
             checked = f" (verifying with {endpoint.ca_file})" if endpoint.address.startswith("tls+") else ""
             raise errors.DisconnectedError(
                 f"cannot reach spiked at {endpoint.address}{checked}: {error}. "
@@ -161,7 +131,7 @@ class Transport:
         self._instances.add(self)
 
     def _refuse_if_forked(self) -> None:
-        # nng's threads do not survive a fork, and it aborts the process that uses it afterwards.
+        # Two processes cannot share a socket or a client id, and nng aborts one that uses it after a fork.
         if self._forked:
             raise errors.UnsupportedError(
                 "this process was forked from one that had connected to spiked; "
@@ -172,9 +142,10 @@ class Transport:
         self._refuse_if_forked()
         if self.closed:
             raise errors.DisconnectedError(f"the connection to {self.endpoint.address} is closed")
-        with contextlib.suppress(IndexError):
+        try:
             return self._idle.pop()
-        channel = _Channel(self.endpoint)
+        except IndexError:
+            channel = _Channel(self.endpoint)
         self._all.append(channel)
         return channel
 
@@ -192,7 +163,7 @@ class Transport:
                     f"this {request.WhichOneof('call')} request has {len(data)} bytes, "
                     f"and the server takes at most {self.request_limit}"
                 )
-            response = rpc_pb2.Response.FromString(channel.exchange(data, watcher))
+            response = rpc_pb2.Response.FromString(bytes(channel.exchange(data, watcher)))
         finally:
             self._idle.append(channel)
         member = response.WhichOneof("result")
@@ -209,7 +180,7 @@ class Transport:
 
 
 def _note_fork() -> None:
-    Transport._forked = Transport._started_nng
+    Transport._forked = Transport._connected
 
 
 def _close_all() -> None:

@@ -82,7 +82,7 @@ def stepped(network: Network, steps: int, periods: int | None, query: Query) -> 
     now = 0
 
     def queue(sent: list[Change | Reward]) -> Landed:
-        changes.extend(_stepping.messages(network, sent))
+        _stepping.add_changes(network, request.step, sent)
         return Landed([now if change.at is None else change.at for change in sent], 0)
 
     try:

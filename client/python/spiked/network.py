@@ -103,7 +103,7 @@ class Network(Shared):
     def schedule(self, changes: Iterable[Change | Reward], *, apply_late: bool = False) -> loops.Landed:
         """Queues all these changes, or none. One whose step has passed is refused unless `apply_late`."""
         request = rpc_pb2.Request(change_inputs=pb.ChangeInputs(network=self._ref, apply_late=apply_late))
-        request.change_inputs.changes.extend(_stepping.messages(self, changes))
+        _stepping.add_changes(self, request.change_inputs, changes)
         landed = self.server._transport.send(request)
         return loops.Landed(list(landed.steps), landed.late)
 
@@ -145,7 +145,7 @@ class Network(Shared):
         step.outputs.CopyFrom(query.message)
         if expected_step is not None:
             step.expected_step = whole(expected_step, "expected_step")
-        step.changes.extend(_stepping.messages(self, [*loops.listed(inputs, reward, None, 0), *changes]))
+        _stepping.add_changes(self, step, [*loops.listed(inputs, reward, None, 0), *changes])
         if not progress:
             return StepResult(query, _stepping.run(self, request))
         with reporter(progress, step.steps, "step") as report:

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from . import _upload
 from ._arrays import whole
+from ._connections import Endpoint
 from ._shared import name_or_random
-from ._transport import Endpoint, Transport
+from ._transport import Transport
 from .errors import ExistsError, NotFoundError
 from .graph import Graph
 from .jobs import Job
