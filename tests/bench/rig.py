@@ -3,7 +3,6 @@
 import importlib.util
 import json
 import os
-import statistics
 import subprocess
 import tempfile
 from contextlib import suppress
@@ -107,19 +106,15 @@ class Rig:
         return last_json(BIN / name, *arguments)
 
     def repeats(self):
-        return 5 if self.on_gpu else 1
+        """Timed runs after the warm-up. On a CPU, the first run is slow enough to be timed itself."""
+        return 7 if self.on_gpu else 0
 
     def time_steps(self, workload, network, returning="counts"):
         """The median seconds, at a C client, of the whole run from its first step, and its spikes."""
-        times = []
-        for _ in range(self.repeats()):
-            network.reset()
-            result = self.program(
-                "bench_step", network.server.address, network.name, workload.steps, returning
-            )
-            workload.check(result["spikes"])
-            times.append(result["seconds"])
-        return statistics.median(times), result["spikes"]
+        arguments = network.server.address, network.name, workload.steps, returning, self.repeats()
+        result = self.program("bench_step", *arguments)
+        workload.check(result["spikes"])
+        return result["seconds"], result["spikes"]
 
     def time_run(self, workload, returning="counts"):
         with workload.network() as network:
@@ -137,8 +132,5 @@ class Rig:
             trials,
             workload.options["seed"],
         )
-        times = []
-        while len(times) < self.repeats() and sum(times) < 1:
-            result = self.program("bench_batch", self.daemon.address, *arguments)
-            times.append(result["seconds"])
-        return statistics.median(times), result["spikes"]
+        result = self.program("bench_batch", self.daemon.address, *arguments, self.repeats())
+        return result["seconds"], result["spikes"]

@@ -81,6 +81,23 @@ double quantile(double *samples, size_t count, double fraction) {
     return samples[rank < count ? rank : count - 1];
 }
 
+timed_run median_run(timed_run (*work)(void *), void *context, size_t runs) {
+    timed_run warm_up = work(context);
+    if (!runs || warm_up.seconds > 1)
+        return warm_up;
+    timed_run *timed = allocate(runs, sizeof *timed);
+    size_t count = 0;
+    for (double spent = 0; count < runs && spent < 1; spent += timed[count++].seconds) {
+        timed[count] = work(context);
+        if (timed[count].spikes != warm_up.spikes)
+            die("the same work gave another number of spikes");
+    }
+    qsort(timed, count, sizeof *timed, ascending); /* by the first member */
+    timed_run median = timed[count / 2];
+    free(timed);
+    return median;
+}
+
 void print_distribution(const char *name, double *samples_us, size_t count) {
     printf("\"%s\": {\"median_us\": %.2f, \"p99_us\": %.2f, \"max_us\": %.2f}", name,
            quantile(samples_us, count, 0.5), quantile(samples_us, count, 0.99),

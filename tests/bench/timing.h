@@ -24,6 +24,18 @@ typedef struct {
 stimulus stimulus_new(size_t count);
 spiked_array stimulus_at(stimulus self, uint64_t round);
 
+enum { DEFAULT_RUNS = 7 };
+
+/* One run of some work, and its figures. */
+typedef struct {
+    double seconds, device_seconds;
+    uint64_t spikes;
+} timed_run;
+
+/* Runs the work once to warm up and then up to `runs` times, stopping after a second, and gives the median
+ * run. Work that takes over a second is not repeated: cold buffers are nothing beside it. */
+timed_run median_run(timed_run (*work)(void *), void *context, size_t runs);
+
 /* These sort the samples. */
 double quantile(double *samples, size_t count, double fraction);
 void print_distribution(const char *name, double *samples_us, size_t count);

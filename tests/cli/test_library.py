@@ -175,8 +175,7 @@ def test_control_loop_example(ctl):
 
 def test_every_way_of_timing_a_run_gets_the_same_spikes(ctl, daemon, busy):
     expected = ctl("step n 500")["spikes"]
-    for mode in ("counts", "spikes", "spikes 7", "stream"):
-        ctl("network reset n")
+    for mode in ("counts", "spikes", "spikes 2 7", "stream"):
         assert json.loads(ctl.text(f"{daemon.address} n 500 {mode}", "bench_step"))["spikes"] == expected
 
 
