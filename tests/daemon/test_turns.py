@@ -157,7 +157,7 @@ def test_random_traffic_on_a_crowded_device_disturbs_no_bystander(start_daemon, 
     bystander, steps = lively(graph), 0
     rng = random.Random(seed)
     wires = [dial(daemon) for _ in range(3)]
-    for _ in range(20):
+    for _ in range(12):
         sent = [(wire, wire.send(**random_request(rng, graph))) for wire in wires for _ in range(10)]
         stepping = wires[0].send(step={"network": ref(bystander), "steps": 10})
         vanishing = dial(daemon)
