@@ -25,6 +25,7 @@ def fuzz(target, seconds, seed):
             "timeout": 60,
             "max_len": 32768,
             "len_control": 0,
+            "entropic_scale_per_exec_time": 1,
             "close_fd_mask": 2,
             "artifact_prefix": Path.cwd() / f"fuzz-{target}-",
         }
