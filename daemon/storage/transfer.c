@@ -9,14 +9,14 @@
 #include <sys/param.h>
 
 #define MAX_FILE_BYTES (MAX_BODY_BYTES + 64 * KIB)
-#define READ_FILE_MS 10000 /* once its end has been read, it only waits for a retry */
+#define MAX_READ_FILES 4 /* of one user: files whose end has been read, and that only wait for a retry */
 
 struct file {
     struct object object;
     struct arena *arena; /* charged to the owner */
     uint8_t *data;
     uint64_t bytes, filled;
-    bool filling;
+    bool filling, read;
 };
 
 static void destroy_file(struct object *object) {
@@ -26,7 +26,16 @@ static void destroy_file(struct object *object) {
 static const struct object_type file_type = {
     .kind = KIND_FILE, .idle_ms = UPLOAD_IDLE_MS, .destroy = destroy_file};
 
+static void drop_read_files(struct server *server, const struct tenant *owner) {
+    const struct shelf *files = &server->registry.shelves[KIND_FILE];
+    for (size_t i = files->count, kept = 0; i-- > 0;)
+        if (files->objects[i]->owner == owner && ((struct file *)files->objects[i])->read &&
+            ++kept > MAX_READ_FILES)
+            object_remove(files->objects[i]);
+}
+
 static struct file *begin_file(struct call *call) {
+    drop_read_files(call->server, call->caller);
     struct file *file = object_new(call->server, &file_type, sizeof *file, call->caller);
     file->arena = arena_new(&call->caller->host_memory);
     return call_create(call, &file->object, "") ? file : NULL;
@@ -124,8 +133,7 @@ void handle_read_file(struct call *call) {
         PB(FileData) *reply = CALL_RESULT(call, FILE_DATA);
         reply->data = (ProtobufCBinaryData){MIN(file->bytes - offset, CHUNK_BYTES), file->data + offset};
         arena_keep(call->reply->arena, file->arena);
-        if (offset + reply->data.len == file->bytes)
-            timer_start(file->object.idle, READ_FILE_MS);
+        file->read |= offset + reply->data.len == file->bytes;
     }
     call_finish(call);
 }

@@ -43,7 +43,7 @@ static sk_status build(sk_network *network, const sk_network_spec *spec, sk_erro
         SK_TRY(sk_network_buffer(network, NULL, bytes, &network->state[i], error));
     }
     SK_TRY(sk_network_buffer(network, NULL, neurons * sizeof(uint64_t), &network->counts, error));
-    SK_TRY(sk_network_set_inputs(network, &(sk_input){0}, 0, error));
+    SK_TRY(sk_network_set_inputs(network, NULL, 0, error));
     if (network->stepper->attach)
         SK_TRY(network->stepper->attach(network, error));
     return sk_network_reset(network, spec->seed, true, error);

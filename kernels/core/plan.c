@@ -150,6 +150,9 @@ static void place_sources(const sk_inputs *view, const sk_input *inputs) {
 
 sk_status sk_plan_build(const sk_model *model, uint32_t neurons, const sk_input *inputs, size_t count,
                         sk_plan *plan, sk_error *error) {
+    static const sk_input none;
+    if (!count)
+        inputs = &none; /* C forbids even adding 0 to NULL */
     totals sum = {0};
     SK_TRY(add_up(inputs, count, &sum, error));
     size_t words = neurons / 32 + 1;

@@ -13,6 +13,7 @@ from tests.support.daemon import Daemon
 
 ROLES = ["outsider", "reader", "controller", "owner", "administrator"]
 ANYONE, READER, CONTROLLER, OWNER = ROLES[:4]
+GRANT = {"user": "colleague", "access": common_pb2.ACCESS_READ}
 
 
 def on_network(**rest):
@@ -29,7 +30,10 @@ CALLS = {
     "server_info": (ANYONE, lambda s: {}),
     "echo": (ANYONE, lambda s: {}),
     "usage": (ANYONE, lambda s: {}),
-    "share": (OWNER, on_network(grant={"user": "*", "access": common_pb2.ACCESS_READ})),
+    "share": (OWNER, on_network(grant=GRANT)),
+    "share/graph": (OWNER, lambda s: {"graph": s.unused_graph, "grant": GRANT}),
+    "share/job": (OWNER, lambda s: {"job": s.job, "grant": GRANT}),
+    "share/stream": (OWNER, lambda s: {"stream": {"id": s.stream.id}, "grant": GRANT}),
     "issue_token": (OWNER, lambda s: {"user": s.owner.user}),
     "list_tokens": (ANYONE, lambda s: {}),
     "revoke_token": (OWNER, lambda s: {"id": s.token}),
@@ -58,7 +62,7 @@ CALLS = {
     "set_readout": (CONTROLLER, on_network(remove="out")),
     "step": (CONTROLLER, on_network(steps=1)),
     "cancel_step": (CONTROLLER, lambda s: s.network),
-    "control_clock": (CONTROLLER, on_network(start={"period_steps": 100, "paused": True})),
+    "control_clock": (CONTROLLER, on_network(start={"period_steps": 100, "speed": 0.001, "paused": True})),
     "read_frames": (READER, on_network()),
     "subscribe": (READER, on_network()),
     "subscribe/lossless": (CONTROLLER, on_network(lossless=True)),
@@ -109,7 +113,7 @@ def make_scene(lab):
         thing.share(CONTROLLER, "control")
     network = things["network"]
     network.save("kept")
-    network.start_clock(100, paused=True).stop()
+    network.start_clock(100, speed=0.001, paused=True).stop()
     return SimpleNamespace(
         **{kind: {"id": thing.id} for kind, thing in things.items()},
         things=things,

@@ -73,7 +73,7 @@ def test_a_network_that_was_never_saved_comes_back_as_it_was_made(stored):
 def test_sigterm_in_the_middle_of_a_step_and_a_clock(stored, server):
     graph = small_graph(stored.connect(retry_seconds=0))
     running, clocked = tick_network(graph, "running"), tick_network(graph, "clocked")
-    clocked.start_clock(10)
+    clocked.start_clock(200, speed=0.01)
     thread = step_until_stopped(running)
     wait_for(lambda: min(running.now, clocked.now) > 100)
     after = restart(stored, "stop")
@@ -181,14 +181,19 @@ def test_a_deletion_that_was_cut_short_is_finished(stored, state):
 
 
 @pytest.mark.parametrize("how", ["stop", "kill"])
-def test_a_job_resumes_and_its_reader_gets_each_trial_once(stored, server, how):
-    size = {"trials": 300, "steps": 2000}
-    job = start_job(small_graph(stored.connect(retry_seconds=60)), **size)
+def test_a_job_resumes_and_its_reader_gets_each_trial_once(configured, state, server, how):
+    """The quota holds only some of its results, so it cannot finish before the restart."""
+    daemon = configured('quota = { host_memory = "256K"; };', state=state)
+    size = {"trials": 1500, "steps": 40}
+    job = start_job(small_graph(daemon.connect(retry_seconds=60)), **size)
     reading = iter(job)
     trials = [next(reading) for _ in range(3)]
-    restart(stored, how)
+    wait_for(lambda: job.info().state == job_pb2.JOB_STATE_WAITING)
+    finished = job.info().finished
+    restart(daemon, how)
+    assert how == "kill" or job.info().finished >= finished
     trials += reading
-    assert len(trials) == 300
+    assert len(trials) == 1500
     assert job_digest(trials) == job_digest(start_job(small_graph(server), **size))
 
 

@@ -50,8 +50,8 @@ def test_clocks_are_held_to_the_priority_quota(configured):
     daemon = configured("quota = { priority_percent = 1; };", "--threads", 1)
     graph = login(daemon, "ada").generate("graph", 20_000, 200_000)
     with pytest.raises(spiked.QuotaError, match="priority quota.*needs .*uses .*limited to 1%"):
-        for _ in range(200):
-            graph.network(spiked.Tick()).start_clock(100, speed=0.2)
+        for _ in range(1000):
+            graph.network(spiked.Tick()).start_clock(100, speed=0.05)
 
 
 def test_work_spreads_over_several_devices(start_daemon, server, tmp_path):

@@ -85,6 +85,14 @@ def test_a_file_of_many_pieces(server, path):
     assert future(server.load(path), 5) == future(network, 5)
 
 
+def test_files_that_have_been_read_make_way(server, path):
+    network = small_graph(server).network(spiked.Tick())
+    unread = server.call(export_network={"network": {"id": network.id}})
+    for _ in range(300):
+        network.export(path)
+    assert server.call(read_file={"file": unread.id}).data == path.read_bytes()
+
+
 def test_the_graph_must_be_the_same(server, cpu_server, path):
     graph = small_graph(server)
     tick_network(graph).export(path)
