@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "kernels/cuda/tick/tiling.h"
+
 /* Less work than this is quicker in one block than behind a barrier. */
 #define NEURONS_WORTH_A_BLOCK 1024
 #define EDGES_WORTH_A_BLOCK 16384
@@ -10,6 +12,7 @@
 typedef struct {
     uint32_t *in_degrees;
     uint32_t *next; /* by neuron: the position of its next incoming edge */
+    sk_tick_band *bands;
     sk_tick_tile *tiles;
     sk_tick_span *spans;
     int16_t *weights;
@@ -20,25 +23,6 @@ static uint32_t choose_blocks(const sk_wiring *wiring, uint32_t most) {
         sk_max(sk_ceil_div(wiring->neurons, NEURONS_WORTH_A_BLOCK), wiring->edges / EDGES_WORTH_A_BLOCK);
     return (uint32_t)sk_min(sk_min(worth, sk_ceil_div(wiring->neurons, 32)),
                             sk_min(most, SK_CUDA_MAX_BLOCKS));
-}
-
-/* Cuts the neurons into about `wanted` tiles of equal work: half of it by neurons, half by edges in and out.
- */
-static uint32_t cut_tiles(const sk_wiring *wiring, const uint32_t *in_degrees, uint32_t wanted,
-                          uint32_t most_neurons, sk_tick_tile *tiles) {
-    double per_neuron = 2.0 * wiring->edges / wiring->neurons + 1;
-    double share = (2.0 * wiring->edges + per_neuron * wiring->neurons) / wanted, work = 0;
-    uint32_t count = 0, first = 0;
-    for (uint32_t neuron = 0; neuron < wiring->neurons; neuron++) {
-        work += per_neuron + in_degrees[neuron] + (wiring->indptr[neuron + 1] - wiring->indptr[neuron]);
-        uint32_t end = neuron + 1;
-        bool has_its_share = end % 32 == 0 && work >= share * (count + 1) && count + 1 < wanted;
-        if (has_its_share || end - first == most_neurons || end == wiring->neurons) {
-            tiles[count++] = (sk_tick_tile){.first_neuron = first, .neurons = end - first};
-            first = end;
-        }
-    }
-    return count;
 }
 
 /* Gives each tile whole words, and each neuron its span of them. Returns the words in all. */
@@ -69,7 +53,7 @@ static sk_status plan_tiles(sk_graph *graph, sk_tick_schedule schedule, draft *h
     uint32_t wanted = schedule == SK_TICK_PINNED ? blocks : (uint32_t)sk_round_up(roomy_tiles, blocks);
     layout->schedule = schedule;
     layout->addend_room = fit.addend_room;
-    layout->tile_count = cut_tiles(&graph->wiring, host->in_degrees, wanted, most_neurons, host->tiles);
+    layout->tile_count = sk_tick_cut_tiles(host->bands, graph->wiring.neurons, schedule, wanted, host->tiles);
     layout->blocks = (uint32_t)sk_min(blocks, layout->tile_count);
     layout->words = place_tiles(host, layout->tile_count);
     return SK_OK;
@@ -97,12 +81,15 @@ static sk_status build(sk_graph *graph, draft *host, sk_tick_layout *layout, sk_
     host->in_degrees = calloc(neurons, sizeof *host->in_degrees);
     host->next = malloc(neurons * sizeof *host->next);
     host->tiles = malloc((neurons / 32 + 1) * sizeof *host->tiles);
+    host->bands = calloc(neurons / 32 + 1, sizeof *host->bands);
     host->spans = malloc(neurons * sizeof *host->spans);
     layout->host_positions = malloc((edges + 1) * sizeof *layout->host_positions);
-    if (!host->in_degrees || !host->next || !host->tiles || !host->spans || !layout->host_positions)
+    if (!host->in_degrees || !host->next || !host->bands || !host->tiles || !host->spans ||
+        !layout->host_positions)
         return sk_fail_host_memory(error, "the graph's transpose");
     for (size_t edge = 0; edge < edges; edge++)
         host->in_degrees[wiring->targets[edge]]++;
+    sk_tick_weigh_bands(wiring, host->in_degrees, host->bands);
     SK_TRY(plan_tiles(graph, SK_TICK_PINNED, host, layout, error));
     if (!can_pin(host, layout)) {
         SK_TRY(plan_tiles(graph, SK_TICK_TILED, host, layout, error));
@@ -139,6 +126,7 @@ sk_status sk_tick_build_layout(sk_graph *graph, void **layout, sk_error *error) 
     sk_status status = build(graph, &host, built, error);
     free(host.in_degrees);
     free(host.next);
+    free(host.bands);
     free(host.tiles);
     free(host.spans);
     free(host.weights);
