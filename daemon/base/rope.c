@@ -20,16 +20,25 @@ void rope_append(struct arena *arena, struct rope *rope, const void *bytes, size
     rope->bytes += size;
 }
 
+static uint8_t *copy_low_halves(uint8_t *restrict bytes, const uint32_t *restrict values, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        uint16_t half = (uint16_t)values[i];
+        memcpy(bytes + i * sizeof half, &half, sizeof half);
+    }
+    return bytes + count * sizeof(uint16_t);
+}
+
 static uint8_t *join(const struct rope *rope, uint8_t *bytes) {
     for (const struct rope_piece *piece = rope->first; piece; piece = piece->next)
-        bytes = mempcpy(bytes, piece->bytes, piece->size);
+        bytes = rope->low_halves ? copy_low_halves(bytes, piece->bytes, piece->size / sizeof(uint32_t))
+                                 : mempcpy(bytes, piece->bytes, piece->size);
     return bytes;
 }
 
 PB(Array) *rope_array(struct arena *arena, const struct rope *rope, PB(DataType) type, struct rope **ropes,
                       struct fault *why) {
-    size_t count = rope->bytes / type_size(type);
-    if (rope->first == rope->last)
+    size_t bytes = rope->low_halves ? rope->bytes / 2 : rope->bytes, count = bytes / type_size(type);
+    if (rope->first == rope->last && !rope->low_halves)
         return array_wrap(arena, type, rope->first ? rope->first->bytes : NULL, count);
     if (ropes) {
         struct rope *listed = arena_record(arena, sizeof *listed);
@@ -38,7 +47,7 @@ PB(Array) *rope_array(struct arena *arena, const struct rope *rope, PB(DataType)
         *ropes = listed;
         return array_wrap(arena, type, listed, count);
     }
-    uint8_t *joined = arena_array(arena, rope->bytes, 1, why);
+    uint8_t *joined = arena_array(arena, bytes, 1, why);
     if (!joined)
         return NULL;
     join(rope, joined);

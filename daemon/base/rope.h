@@ -10,6 +10,7 @@ struct rope_piece;
 struct rope {
     struct rope_piece *first, *last;
     size_t bytes;
+    bool low_halves;   /* the pieces are of U32 values, of which only the low 16 bits are joined */
     struct rope *next; /* among the ropes of one message */
 };
 

@@ -246,7 +246,7 @@ static void reply_data(struct call *call) {
     struct stream *stream = (struct stream *)call->object;
     const struct spike_buffer *buffer = &stream->buffer;
     struct cursors *cursors = cursors_of(call);
-    struct spike_ropes spikes = {0};
+    struct spike_ropes spikes = {.compact = request->compact_spikes};
     struct mark begin, end;
     uint64_t max_bytes = request->max_bytes ? MIN(request->max_bytes, FULL_REPLY_BYTES) : CHUNK_BYTES;
     spike_buffer_read(buffer, MAX(request->step, buffer->head.step), max_bytes, call->reply->arena, &spikes,

@@ -1,5 +1,7 @@
 #include "daemon/simulation/outputs.h"
 
+#include "daemon/simulation/compact.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,6 +43,9 @@ bool spike_block_copy(struct arena *arena, const struct spike_filter *filter, st
 void spike_ropes_append(struct arena *arena, struct spike_ropes *spikes, const struct spike_block *block) {
     rope_append(arena, &spikes->per_step, block->per_step, block->steps * sizeof *block->per_step);
     rope_append(arena, &spikes->neurons, block->neurons, block->count * sizeof *block->neurons);
+    if (spikes->compact)
+        spikes->compact = compact_runs_append(arena, &spikes->runs, block->per_step, block->steps,
+                                              block->neurons, spikes->neurons.bytes / sizeof *block->neurons);
 }
 
 PB(Spikes) *spikes_message(struct arena *arena, uint64_t first_step, const struct spike_ropes *spikes,
@@ -48,8 +53,11 @@ PB(Spikes) *spikes_message(struct arena *arena, uint64_t first_step, const struc
     PB(Spikes) *message = PB_NEW(arena, spikes);
     message->first_step = first_step;
     message->per_step = rope_array(arena, &spikes->per_step, PB_TYPE(U32), ropes, why);
-    message->neurons = rope_array(arena, &spikes->neurons, PB_TYPE(U32), ropes, why);
-    return message->per_step && message->neurons ? message : NULL;
+    if (spikes->compact && compact_spikes_pay(&spikes->runs, &spikes->neurons))
+        message->compact = compact_spikes(arena, &spikes->runs, &spikes->neurons, ropes, why);
+    else
+        message->neurons = rope_array(arena, &spikes->neurons, PB_TYPE(U32), ropes, why);
+    return message->per_step && (message->compact || message->neurons) ? message : NULL;
 }
 
 /* ---- Counts ---- */
@@ -101,6 +109,8 @@ PB(Counts) *counts_message(struct arena *arena, const struct query *query, uint6
             return NULL;
         counts->neurons = array_wrap(arena, PB_TYPE(U64), listed, query->neurons.count);
     }
+    if (query->active && query->compact_counts && compact_counts_pay(active))
+        return (counts->compact = compact_counts(arena, active, why)) ? counts : NULL;
     if (query->active &&
         (!(counts->active_neurons = array_copy(arena, PB_TYPE(U32), active->neurons, active->count, why)) ||
          !(counts->active_counts = array_copy(arena, PB_TYPE(U64), active->counts, active->count, why))))
@@ -112,8 +122,11 @@ PB(Counts) *counts_message(struct arena *arena, const struct query *query, uint6
 
 void collector_init(struct collector *collector, struct arena *arena, const struct query *query,
                     uint64_t first_step) {
-    *collector = (struct collector){
-        .arena = arena, .query = query, .first_step = first_step, .outputs = PB_NEW(arena, outputs)};
+    *collector = (struct collector){.arena = arena,
+                                    .query = query,
+                                    .first_step = first_step,
+                                    .spikes.compact = query->compact_spikes,
+                                    .outputs = PB_NEW(arena, outputs)};
 }
 
 static bool add_readouts(struct arena *arena, const struct slot_list *list, const sk_result *result,

@@ -17,7 +17,8 @@ bool spike_block_copy(struct arena *arena, const struct spike_filter *filter, st
 struct spike_block slice_spikes(const sk_result *result);
 
 struct spike_ropes {
-    struct rope per_step, neurons;
+    struct rope per_step, neurons, runs;
+    bool compact; /* allowed, and not yet given up */
 };
 
 void spike_ropes_append(struct arena *arena, struct spike_ropes *spikes, const struct spike_block *block);

@@ -56,6 +56,7 @@ static bool parse_counts(struct arena *arena, const struct graph *graph, const P
                     SK_MAX_GROUP_ENTRIES);
     query->counts = true;
     query->active = counts->active;
+    query->compact_counts = counts->compact;
     query->listed = counts->neurons != NULL;
     query->group_count = counts->n_groups;
     query->by_neuron = counts->active || query->neurons.count > MAX_SINGLE_GROUPS ||
@@ -127,7 +128,7 @@ static bool parse_slots(const struct readout *readouts, char *const *names, size
 
 bool query_parse(struct arena *arena, const struct graph *graph, const struct readout *readouts,
                  const PB(OutputQuery) *message, struct query *query, struct fault *why) {
-    *query = (struct query){0};
+    *query = (struct query){.compact_spikes = message && message->compact_spikes};
     return !message ||
            ((!message->spikes || spike_filter_parse(arena, graph, message->spikes, &query->spikes, why)) &&
             (!message->counts || parse_counts(arena, graph, message->counts, query, why)) &&

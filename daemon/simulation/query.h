@@ -19,6 +19,7 @@ struct query {
     struct spike_filter spikes;
 
     bool counts, active, listed;
+    bool compact_counts, compact_spikes;
     size_t group_count;
     struct indices neurons; /* counted as groups of one after the real ones, unless `by_neuron` */
     bool by_neuron;

@@ -113,6 +113,7 @@ class Rig:
         """The median seconds, at a C client, of the whole run from its first step, and its spikes."""
         arguments = network.server.address, network.name, workload.steps, returning, self.repeats()
         result = self.program("bench_step", *arguments)
+        network.refresh()  # the program has reset it
         workload.check(result["spikes"])
         return result["seconds"], result["spikes"]
 

@@ -21,11 +21,15 @@ void escape(spiked_client *client, spiked_status status) {
     longjmp(client->entry, 1);
 }
 
-void *take(spiked_client *client, size_t count, size_t size) {
+void *take_unset(spiked_client *client, size_t count, size_t size) {
     void *taken = count <= SIZE_MAX / size ? arena_take(&client->memory->messages, count * size) : NULL;
     if (!taken)
         escape(client, failure(SPIKED_NO_MEMORY, "no memory for %zu items of %zu bytes", count, size));
-    return memset(taken, 0, count * size);
+    return taken;
+}
+
+void *take(spiked_client *client, size_t count, size_t size) {
+    return memset(take_unset(client, count, size), 0, count * size);
 }
 
 void *new_message(spiked_client *client, const ProtobufCMessageDescriptor *type) {

@@ -13,6 +13,7 @@
 #include <netinet/tcp.h>
 #include <nng/nng.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -20,6 +21,8 @@
 #include <unistd.h>
 
 enum { GREETING_BYTES = 8, LENGTH_BYTES = 8, ID_BYTES = 4, REQ_PROTOCOL = 0x30, REP_PROTOCOL = 0x31 };
+/* A large ipc reply comes in gulps of one socket buffer, and the next comes sooner than a sleeper wakes. */
+enum { GULP_SPIN_US = 200 };
 static const uint64_t LARGEST_REPLY = UINT32_MAX;
 
 typedef struct {
@@ -49,23 +52,33 @@ static spiked_status send_all(plain_channel *self, const uint8_t *data, size_t b
     return status;
 }
 
+/* Until when to wait for more without sleeping, or 0. */
+static uint64_t spin_deadline(const plain_channel *self, size_t held, const patience *wait) {
+    uint64_t spin_us = wait->options->spin_us;
+    if (held && self->prefix_bytes && spin_us < GULP_SPIN_US)
+        spin_us = GULP_SPIN_US;
+    return spin_us ? now_ns() + spin_us * 1000 : 0;
+}
+
 /* Reads whatever has come, so a small reply takes one system call, until the buffer holds `wanted` bytes. */
 static spiked_status fill(plain_channel *self, size_t *held, size_t wanted, const patience *wait) {
     if (!buffer_reserve(&self->received, wanted, *held))
         return failure(SPIKED_NO_MEMORY, "no memory for a reply of %zu bytes", wanted);
-    uint32_t spin_us = wait->options->spin_us;
-    uint64_t spin_until = spin_us ? now_ns() + spin_us * UINT64_C(1000) : 0;
+    uint64_t spin_until = spin_deadline(self, *held, wait);
     spiked_status status = SPIKED_OK;
     while (*held < wanted && !status) {
         bool spinning = spin_until && now_ns() < spin_until;
         ssize_t got = recv(self->socket, self->received.data + *held, self->received.capacity - *held,
                            spinning ? MSG_DONTWAIT : 0);
-        if (got > 0)
+        if (got > 0) {
             *held += (size_t)got;
-        else if (got == 0)
+            spin_until = *held < wanted ? spin_deadline(self, *held, wait) : 0;
+        } else if (got == 0)
             status = failure(SPIKED_DISCONNECTED, "the server closed the connection");
         else if (!spinning || errno != EAGAIN)
             status = interrupted(wait);
+        else if (*held)
+            sched_yield(); /* the server may need this core to send the rest */
     }
     return status;
 }

@@ -48,6 +48,7 @@ _Noreturn void escape(spiked_client *client, spiked_status status);
 
 /* Zeroed memory, and a message with its defaults, that last as long as the call's results. */
 void *take(spiked_client *client, size_t count, size_t size);
+void *take_unset(spiked_client *client, size_t count, size_t size); /* not zeroed */
 void *new_message(spiked_client *client, const ProtobufCMessageDescriptor *type);
 #define NEW(client, type) new_message(client, &spiked__v1__##type##__descriptor)
 

@@ -70,6 +70,10 @@ spiked_counts decode_counts(spiked_client *client, const Spiked__V1__Counts *cou
 spiked_vector decode_vector(spiked_client *client, const Spiked__V1__Array *array);
 spiked_outputs decode_outputs(spiked_client *client, const Spiked__V1__Outputs *outputs);
 
+/* compact.c */
+void expand_counts(spiked_client *client, const Spiked__V1__CompactCounts *compact, spiked_counts *decoded);
+const uint32_t *expand_spikes(spiked_client *client, const Spiked__V1__CompactSpikes *compact, size_t count);
+
 /* learning.c */
 Spiked__V1__Readout *encode_readout(spiked_client *client, const spiked_readout *readout);
 spiked_learning_info decode_learning(spiked_client *client, const Spiked__V1__LearningInfo *learning);

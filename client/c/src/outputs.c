@@ -5,7 +5,7 @@ Spiked__V1__CountQuery *encode_count_query(spiked_client *client, const spiked_c
     if (!query->active && !query->neurons.by && !query->group_count)
         return NULL;
     Spiked__V1__CountQuery *message = NEW(client, count_query);
-    message->active = query->active;
+    message->active = message->compact = query->active;
     message->neurons = encode_neurons(client, &query->neurons);
     ENCODE_EACH(client, message, groups, query->groups, query->group_count, encode_neurons);
     for (size_t i = 0; i < message->n_groups; i++)
@@ -20,6 +20,7 @@ Spiked__V1__OutputQuery *encode_query(spiked_client *client, const spiked_query 
     require(client, query->rates, query->rate_count, "query->rates");
     Spiked__V1__OutputQuery *message = NEW(client, output_query);
     message->spikes = encode_neurons(client, &query->spikes);
+    message->compact_spikes = message->spikes != NULL;
     message->counts = encode_count_query(client, &query->counts);
     if (query->traces.by) {
         message->traces = NEW(client, trace_query);
@@ -41,7 +42,8 @@ spiked_spikes decode_spikes(spiked_client *client, const Spiked__V1__Spikes *spi
     decoded.per_step = decode_typed(client, spikes->per_step, SPIKED_U32, &decoded.steps);
     for (size_t step = 0; step < decoded.steps; step++)
         decoded.count += decoded.per_step[step];
-    decoded.neurons = decode_exactly(client, spikes->neurons, SPIKED_U32, decoded.count);
+    decoded.neurons = spikes->compact ? expand_spikes(client, spikes->compact, decoded.count)
+                                      : decode_exactly(client, spikes->neurons, SPIKED_U32, decoded.count);
     return decoded;
 }
 
@@ -52,6 +54,8 @@ spiked_counts decode_counts(spiked_client *client, const Spiked__V1__Counts *cou
     decoded.total = counts->total;
     decoded.active_neurons = decode_typed(client, counts->active_neurons, SPIKED_U32, &decoded.active_count);
     decoded.active_counts = decode_exactly(client, counts->active_counts, SPIKED_U64, decoded.active_count);
+    if (counts->compact)
+        expand_counts(client, counts->compact, &decoded);
     decoded.neurons = decode_typed(client, counts->neurons, SPIKED_U64, &decoded.neuron_count);
     decoded.groups = decode_typed(client, counts->groups, SPIKED_U64, &decoded.group_count);
     return decoded;

@@ -156,6 +156,7 @@ spiked_status spiked_read_stream(spiked_client *client, spiked_stream *stream, u
     call->stream = stream->id;
     call->step = stream->step;
     call->wait_ms = wait_ms;
+    call->compact_spikes = true;
     call->max_bytes = stream->max_bytes;
     const Spiked__V1__StreamData *reply = RPC(client, READ_STREAM, call, STREAM_DATA);
     if (data)

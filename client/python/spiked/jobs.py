@@ -17,7 +17,7 @@ from ._progress import Progress, reporter
 from ._shared import Shared
 from .inputs import Input, Poisson, Silence, definitions
 from .learning import gains_message
-from .outputs import Spikes, count_query, neuron_counts, spike_query
+from .outputs import Spikes, active_counts, count_query, neuron_counts, spike_query
 from .readout import Readout
 from .selection import Neurons, Selection, near
 from .v1 import input_pb2
@@ -128,8 +128,7 @@ class Trial:
     @property
     def active(self) -> tuple[NDArray[np.uint32], NDArray[np.uint64]]:
         """Where all were counted: the positions of the neurons that fired, and their counts."""
-        counts = self._message.counts
-        return unpack(counts.active_neurons, np.uint32), unpack(counts.active_counts, np.uint64)
+        return active_counts(self._message.counts)
 
     @property
     def groups(self) -> NDArray[np.uint64]:

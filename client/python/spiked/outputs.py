@@ -81,7 +81,7 @@ class Spikes(_Located):
     @classmethod
     def _join(cls, graph: Graph, dt_ms: float, parts: Sequence[common_pb2.Spikes]) -> Spikes:
         per_step = _joined([unpack(part.per_step, np.uint32) for part in parts])
-        indices = _joined([unpack(part.neurons, np.uint32) for part in parts])
+        indices = _joined([spike_indices(part) for part in parts])
         return cls(graph, dt_ms, parts[0].first_step, per_step, indices)
 
 
@@ -118,7 +118,26 @@ def count_query(
     sums = [selection.to_message(graph, group) for group in groups]
     if not isinstance(counts, bool):
         return common_pb2.CountQuery(neurons=selection.to_message(graph, counts), groups=sums)
-    return common_pb2.CountQuery(active=counts, groups=sums) if counts or sums else None
+    return common_pb2.CountQuery(active=counts, compact=counts, groups=sums) if counts or sums else None
+
+
+def spike_indices(spikes: common_pb2.Spikes) -> NDArray[np.uint32]:
+    """From either of the protocol's forms."""
+    if not spikes.HasField("compact"):
+        return unpack(spikes.neurons, np.uint32)
+    pages, lengths = unpack(spikes.compact.runs, np.uint32).reshape(-1, 2).T
+    indices: NDArray[np.uint32] = np.repeat(pages << 16, lengths)
+    indices |= np.frombuffer(spikes.compact.offsets, "<u2")
+    return indices
+
+
+def active_counts(counts: common_pb2.Counts) -> tuple[NDArray[np.uint32], NDArray[np.uint64]]:
+    """The positions of the neurons that fired and their counts, from either of the protocol's forms."""
+    if not counts.HasField("compact"):
+        return unpack(counts.active_neurons, np.uint32), unpack(counts.active_counts, np.uint64)
+    fired = np.unpackbits(np.frombuffer(counts.compact.fired, np.uint8), bitorder="little").view(bool)
+    narrow = np.frombuffer(counts.compact.counts, f"<u{counts.compact.width}")
+    return np.flatnonzero(fired).astype(np.uint32), narrow.astype(np.uint64)
 
 
 def neuron_counts(graph: Graph, counts: common_pb2.Counts) -> NDArray[np.uint64]:
@@ -127,7 +146,8 @@ def neuron_counts(graph: Graph, counts: common_pb2.Counts) -> NDArray[np.uint64]
     if len(chosen):
         return chosen
     every = np.zeros(graph.neurons, np.uint64)
-    every[unpack(counts.active_neurons, np.uint32)] = unpack(counts.active_counts, np.uint64)
+    positions, values = active_counts(counts)
+    every[positions] = values
     return every
 
 
@@ -144,6 +164,7 @@ class Query:
             readouts=_names(wish.get("readouts", ())),
             rates=_names(wish.get("rates", ())),
         )
+        self.message.compact_spikes = self.message.HasField("spikes")
         self.traced = graph.select(wish["traces"]) if "traces" in wish else None
         if self.traced is not None:
             self.message.traces.neurons.CopyFrom(selection.to_message(graph, self.traced))

@@ -41,7 +41,9 @@ class Stream:
         """What has arrived, waiting this long for at least one step."""
         server = self.network.server
         wait_ms = min(round(wait_seconds * 1000), server.limits.wait_ms)
-        request = pb.ReadStream(stream=self.id, step=self.step, wait_ms=wait_ms, max_bytes=max_bytes)
+        request = pb.ReadStream(
+            stream=self.id, step=self.step, wait_ms=wait_ms, max_bytes=max_bytes, compact_spikes=True
+        )
         data: pb.StreamData = server.call(read_stream=request)
         self.step = data.next_step
         spikes = Spikes._join(self._graph, self.network.dt_ms, [data.spikes])
