@@ -49,6 +49,13 @@ def test_a_network_that_crashes_again_is_set_aside(fragile, state):
     assert (state / "set-aside" / f"{culprit.id}.network").exists()
     assert "failed twice" in events(fragile, "a file was set aside")[0]["cause"]
 
+    fragile.stop()
+    for path in (state / "set-aside").iterdir():
+        if path.suffix != ".crashes":
+            path.rename(state / path.name)
+    fragile.start()
+    assert server.network("tick").id == culprit.id
+
 
 def test_a_clean_stop_forgives_a_crash(fragile):
     server = fragile.connect()
