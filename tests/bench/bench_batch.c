@@ -20,13 +20,6 @@ static spiked_neurons read_indices(const char *path) {
     return spiked_indices(indices, count);
 }
 
-static uint64_t sum(const uint64_t *counts, size_t count) {
-    uint64_t total = 0;
-    for (size_t i = 0; i < count; i++)
-        total += counts[i];
-    return total;
-}
-
 typedef struct {
     spiked_client *client;
     spiked_job job;

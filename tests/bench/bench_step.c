@@ -32,8 +32,7 @@ static void counts(run *self) {
     spiked_outputs outputs;
     check(spiked_begin_step(self->clients[0], self->network, &request));
     finish(self, self->clients[0], &outputs);
-    for (size_t i = 0; i < outputs.counts.active_count; i++)
-        self->delivered += outputs.counts.active_counts[i];
+    self->delivered = sum(outputs.counts.active_counts, outputs.counts.active_count);
 }
 
 /* Two clients take turns, so that the network runs one Step while the other's reply travels. */

@@ -33,6 +33,13 @@ double number(const char *text) {
     return value;
 }
 
+uint64_t sum(const uint64_t *counts, size_t count) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += counts[i];
+    return total;
+}
+
 spiked_client *connect_with(spiked_options options) {
     spiked_client *client;
     check(spiked_connect(&options, &client));

@@ -9,6 +9,7 @@ _Noreturn void die(const char *message);
 void check(spiked_status status);
 void *allocate(size_t count, size_t size);
 double number(const char *text);
+uint64_t sum(const uint64_t *counts, size_t count);
 spiked_client *connect_with(spiked_options options);
 spiked_network_info find_network(spiked_client *client, const char *name);
 

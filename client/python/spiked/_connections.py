@@ -1,4 +1,4 @@
-"""One connection to a server. It never reconnects or resends, and after a failure is only fit to be closed."""
+"""One connection to a server. It never reconnects or resends, and after a failure can only be closed."""
 
 from __future__ import annotations
 
