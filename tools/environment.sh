@@ -7,7 +7,7 @@ mkdir -p "$deps"
 
 export PATH=$conda_prefix/bin:$PATH
 export SPIKED_BIN=${SPIKED_BIN:-$root/build/bin}
-if [[ -z ${SPIKED_SHARED:-} && -d $root/../shared/reference ]]; then
+if [[ ! -v SPIKED_SHARED && -d $root/../shared/reference ]]; then
     SPIKED_SHARED=$(realpath "$root/../shared")
     export SPIKED_SHARED
 fi

@@ -16,7 +16,7 @@ stage_unit() { compile release && unit_tests release; }
 stage_python() { compile release && python_tests release; }
 stage_asan() { compile asan && unit_tests asan && python_tests asan "${end_to_end[@]}"; }
 stage_tsan() { compile tsan && python_tests tsan "${end_to_end[@]}"; }
-stage_fuzz() { ./dev fuzz 10; }
+stage_fuzz() { ./dev fuzz 15; }
 
 stages=("$@")
 (($#)) || stages=(lint unit python asan tsan fuzz)
