@@ -20,7 +20,7 @@ sk_status sk_cuda_check(cudaError_t code, const char *doing, sk_error *error) {
     (void)cudaGetLastError();
     if (code == cudaErrorMemoryAllocation)
         return sk_fail(error, SK_NO_MEMORY, "no GPU memory left for %s", doing);
-    return sk_fail(error, SK_DEVICE_FAILED, "the GPU failed in %s: %s", doing, cudaGetErrorString(code));
+    return sk_fail(error, SK_DEVICE_FAILED, "the device failed in %s: %s", doing, cudaGetErrorString(code));
 }
 
 sk_status sk_cuda_select(const sk_device *device, sk_error *error) {

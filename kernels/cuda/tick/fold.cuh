@@ -49,18 +49,9 @@ __device__ __forceinline__ void add_ahead(double &sum, double (&next)[FOLD_AHEAD
     }
 }
 
-// The whole warp calls it.
+// For a long run, none of it tiny.
 __device__ __forceinline__ float fold(const sk_tick &model, float membrane, const double *addends,
-                                      uint32_t at, uint32_t end, bool any_tiny) {
-    constexpr uint32_t LONG_RUN = 6; // shorter ones take fewer instructions the plain way
-    if (any_tiny || !__any_sync(ALL_LANES, at + LONG_RUN <= end)) {
-#pragma unroll 1
-        for (; at < end; at++)
-            membrane = sk_tick_receive(&model, membrane, addends[at]);
-        return membrane;
-    }
-    if (at >= end)
-        return membrane;
+                                      uint32_t at, uint32_t end) {
     double sum = membrane, floor = (float)model.floor, keep_above = model.keep_above;
     double next[FOLD_AHEAD];
 #pragma unroll

@@ -61,6 +61,9 @@ template <sk_tick_schedule Schedule> struct TileWork {
 
     __device__ __forceinline__ void load(uint32_t index, uint32_t step) {
         tile = args.tiles[index];
+        for (Cell &cell : cells)
+            cell = {0, 0, 0, NO_ROW}; // one past the tile's end has no inputs
+
         each_cell([&](Cell &cell, uint32_t neuron) {
             cell.membrane = args.membrane[neuron];
             cell.wait = args.wait[neuron];
@@ -115,7 +118,8 @@ template <sk_tick_schedule Schedule> struct TileWork {
                    [&](uint32_t neuron) { post_add(&posted_kicks(step)[neuron], 1); });
     }
 
-    __device__ __forceinline__ double addend_at(uint32_t position) const {
+    __device__ __forceinline__ double addend_of(uint2 claim) const {
+        uint32_t position = claim.x + __ffs(claim.y) - 1;
         int16_t weight = __ldg(&args.weights[position]);
         float gain = 1;
         if (args.gained)
@@ -129,6 +133,32 @@ template <sk_tick_schedule Schedule> struct TileWork {
         uint32_t within =
             PINNED ? position : min(position - min(position, chunk * 32), SK_TICK_CHUNK_WORDS(Schedule) * 32);
         return sk_rank_of(shared.words[within / 32], within);
+    }
+
+    // Short runs take fewer instructions the plain way, side by side.
+    __device__ __forceinline__ void add_runs(uint32_t (&at)[CELLS], const uint32_t (&end)[CELLS],
+                                             bool any_tiny) {
+        constexpr uint32_t LONG_RUN = 6;
+        const double *addends = shared.addends;
+        uint32_t longest = 0;
+#pragma unroll
+        for (uint32_t k = 0; k < CELLS; k++) {
+            if (__any_sync(ALL_LANES, at[k] + LONG_RUN <= end[k]) && !any_tiny && at[k] < end[k]) {
+                cells[k].membrane = fold(args.model, cells[k].membrane, addends, at[k], end[k]);
+                at[k] = end[k];
+            }
+            longest = max(longest, end[k] - min(at[k], end[k]));
+        }
+#pragma unroll 1
+        for (; longest > 0; longest--) {
+#pragma unroll
+            for (uint32_t k = 0; k < CELLS; k++) {
+                bool has_more = at[k] < end[k];
+                float added =
+                    sk_tick_receive(&args.model, cells[k].membrane, addends[has_more ? at[k]++ : 0]);
+                cells[k].membrane = has_more ? added : cells[k].membrane;
+            }
+        }
     }
 
     // Adds the chunk's inputs from rank `base`, as many as there is room for.
@@ -153,19 +183,23 @@ template <sk_tick_schedule Schedule> struct TileWork {
             }
         }
         __syncthreads();
-        bool tiny = false;
-        for (uint32_t slot = threadIdx.x; slot < count; slot += THREADS)
-            tiny |= is_tiny(addends[slot] = addend_at(claims[slot].x + __ffs(claims[slot].y) - 1));
-        uint32_t begin[CELLS] = {}, end[CELLS] = {};
-        each_cell([&](const Cell &cell, uint32_t) {
-            begin[&cell - cells] = max(rank_in_chunk(cell.in.begin, chunk), base) - base;
-            end[&cell - cells] = min(max(rank_in_chunk(cell.in.end, chunk), base) - base, count);
-        });
-        tiny = __syncthreads_or(tiny);
+        // No branch divides a thread's first addend from its ranks, so that their loads overlap.
+        bool has_slot = threadIdx.x < count;
+        uint2 first = has_slot ? claims[threadIdx.x] : uint2{tile.first_word * 32, 1};
+        uint32_t at[CELLS], end[CELLS];
 #pragma unroll
-        for (uint32_t k = 0; k < CELLS; k++)
-            if (k * THREADS + threadIdx.x - lane_id() < tile.neurons)
-                cells[k].membrane = fold(args.model, cells[k].membrane, addends, begin[k], end[k], tiny);
+        for (uint32_t k = 0; k < CELLS; k++) {
+            at[k] = max(rank_in_chunk(cells[k].in.begin, chunk), base) - base;
+            end[k] = min(max(rank_in_chunk(cells[k].in.end, chunk), base) - base, count);
+        }
+        double addend = addend_of(first);
+        bool tiny = has_slot && is_tiny(addend);
+        if (has_slot)
+            addends[threadIdx.x] = addend;
+#pragma unroll 1
+        for (uint32_t slot = threadIdx.x + THREADS; slot < count; slot += THREADS)
+            tiny |= is_tiny(addends[slot] = addend_of(claims[slot]));
+        add_runs(at, end, __syncthreads_or(tiny));
     }
 
     // Takes the spikes of `step`, two words a thread at a time, and clears their bits. Synchronises at least
@@ -202,44 +236,55 @@ template <sk_tick_schedule Schedule> struct TileWork {
         });
     }
 
-    __device__ __forceinline__ bool update(Cell &cell, uint32_t local, uint32_t step) {
-        if (uint32_t kicks = PINNED ? shared.kicks[local] : cell.kicks) {
-            if (PINNED)
-                shared.kicks[local] = 0;
+    __device__ __forceinline__ void stimulate(Cell &cell, uint32_t local, uint32_t kicks, uint32_t step) {
+        if (PINNED && kicks)
+            shared.kicks[local] = 0;
 #pragma unroll 1
-            for (; kicks > 0; kicks--)
-                cell.membrane = sk_tick_add(cell.membrane, args.model.noise.kick);
-        }
+        for (; kicks > 0; kicks--)
+            cell.membrane = sk_tick_add(cell.membrane, args.model.noise.kick);
         if (cell.input_row != NO_ROW)
             cell.membrane = sk_tick_stimulate(&args.run.inputs, shared.values_at, cell.input_row,
                                               args.run.first_step + step, cell.membrane);
-        return sk_tick_sweep(&args.model, &cell.membrane, &cell.wait, cell.baseline);
     }
 
+    __device__ __forceinline__ void fire(const Cell &cell, uint32_t neuron) {
+        if (cell.out_begin < cell.out_end)
+            shared.queue.push(args.rows, cell.out_begin, cell.out_end);
+        if (args.run.counts)
+            post_add(&args.run.counts[neuron], 1);
+        if (args.run.per_step)
+            atomicAdd(&shared.fired, 1);
+    }
+
+    // Each stage takes all the thread's cells, so that their instructions interleave.
     __device__ __forceinline__ void sweep(uint32_t step, uint32_t &spike_count) {
         const sk_cuda_run &run = args.run;
+        if (threadIdx.x - lane_id() >= tile.neurons)
+            return;
+        auto local = [](uint32_t k) { return k * THREADS + threadIdx.x; };
+        uint32_t kicks[CELLS];
+        bool fires[CELLS];
+#pragma unroll
+        for (uint32_t k = 0; k < CELLS; k++)
+            kicks[k] = PINNED ? shared.kicks[local(k)] : cells[k].kicks;
+#pragma unroll
+        for (uint32_t k = 0; k < CELLS; k++)
+            if (kicks[k] || cells[k].input_row != NO_ROW)
+                stimulate(cells[k], local(k), kicks[k], step);
 #pragma unroll
         for (uint32_t k = 0; k < CELLS; k++) {
-            uint32_t local = k * THREADS + threadIdx.x, neuron = tile.first_neuron + local;
-            if (local - lane_id() >= tile.neurons)
-                break;
-            bool fires = local < tile.neurons && update(cells[k], local, step);
-
-            if (fires) {
-                if (cells[k].out_begin < cells[k].out_end)
-                    shared.queue.push(args.rows, cells[k].out_begin, cells[k].out_end);
-                if (run.counts)
-                    post_add(&run.counts[neuron], 1);
-                spike_count++;
-                if (run.per_step)
-                    atomicAdd(&shared.fired, 1);
-            }
-            if (!run.raster)
-                continue;
-            uint32_t word = __ballot_sync(ALL_LANES, fires);
-            if (lane_id() == 0)
-                run.raster[step * run.raster_words + neuron / 32] = word;
+            fires[k] = sk_tick_sweep(&args.model, &cells[k].membrane, &cells[k].wait, cells[k].baseline) &
+                       (local(k) < tile.neurons);
+            spike_count += fires[k];
         }
+#pragma unroll
+        for (uint32_t k = 0; k < CELLS; k++)
+            if (fires[k])
+                fire(cells[k], tile.first_neuron + local(k));
+#pragma unroll
+        for (uint32_t k = 0; run.raster && k < CELLS; k++)
+            if (uint32_t word = __ballot_sync(ALL_LANES, fires[k]); lane_id() == 0 && local(k) < tile.neurons)
+                run.raster[step * run.raster_words + (tile.first_neuron + local(k)) / 32] = word;
     }
 
     __device__ __forceinline__ void deliver(uint32_t step) {
