@@ -113,5 +113,5 @@ int main(int argc, char **argv) {
     uv_walk(loop, close_handle, NULL);
     uv_run(loop, UV_RUN_DEFAULT);
     uv_loop_close(loop);
-    return failed(&why) || server.device_failed || server.unsaved ? EXIT_FAILURE : EXIT_SUCCESS;
+    return failed(&why) || server.unsaved ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -8,8 +8,9 @@
 
 #include <sodium.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-enum { SHUTDOWN_POLL_MS = 2, LAST_REPLIES_MS = 50 };
+enum { SHUTDOWN_POLL_MS = 2, LAST_REPLIES_MS = 50, FAILED_DEVICE_SECONDS = 20 };
 
 bool server_start(struct server *server, uv_loop_t *loop, daemon_config *config, struct fault *why) {
     *server = (struct server){.loop = loop, .config = config};
@@ -43,6 +44,7 @@ void server_check_device(struct server *server, const struct fault *why, struct 
     if (why->engine != SK_DEVICE_FAILED || server->device_failed)
         return;
     server->device_failed = true;
+    alarm(FAILED_DEVICE_SECONDS); /* ends the process even if a worker is stuck in the driver */
     log_error("the device has failed", log_text("reason", why->message),
               log_text("name", culprit ? culprit->name : ""),
               log_text("user", culprit ? culprit->owner->name : ""));
@@ -76,6 +78,8 @@ static void on_flushed(void *context) {
 /* Halts all work until no call is open, has the services save what they must, then removes every object. */
 static void continue_shutdown(void *context) {
     struct server *server = context;
+    if (server->flushed && server->device_failed)
+        _exit(EXIT_FAILURE); /* tearing down a failed context can hang, and all is saved that can be */
     visit_objects(server, server->flushed ? object_remove : halt);
     if (server->open_calls || server->open_work || scheduler_oldest(server->scheduler) ||
         (server->flushed && server->objects)) {
