@@ -15,6 +15,7 @@
 #define MAX_GROUPS 32768
 #define MAX_ANNOTATIONS 1024
 #define MAX_METADATA_BYTES MIB
+#define MAX_EDIT_VISITS (UINT64_C(1) << 31) /* deriving a graph cannot be cancelled */
 #define MAX_GRANTS 256
 #define MAX_PENDING_CHANGES (1U << 20)
 #define MAX_STEPS (UINT64_C(1) << 48)

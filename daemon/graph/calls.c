@@ -75,15 +75,28 @@ static bool parse_edit(struct arena *arena, const struct graph *parent, const PB
     return true;
 }
 
+static uint64_t edges_visited(const sk_wiring *wiring, const sk_edge_edit *edit) {
+    uint64_t visits = edit->edge_count;
+    for (size_t k = 0; k < edit->pathway.source_count; k++)
+        visits += wiring->indptr[edit->pathway.sources[k] + 1] - wiring->indptr[edit->pathway.sources[k]];
+    return visits;
+}
+
 static bool derive_wiring(struct arena *arena, const struct graph *parent, const PB(DeriveGraph) *request,
                           sk_wiring *wiring, struct fault *why) {
     if (request->n_edits > MAX_EDITS)
         return fail(why, FAULT(LIMIT), "there are %zu edits, and the limit is %d", request->n_edits,
                     MAX_EDITS);
     sk_edge_edit *edits = arena_record(arena, request->n_edits * sizeof *edits);
-    for (size_t i = 0; i < request->n_edits; i++)
+    uint64_t visits = 0;
+    for (size_t i = 0; i < request->n_edits; i++) {
         if (!parse_edit(arena, parent, request->edits[i], &edits[i], why))
             return fail_within(why, "edit %zu", i);
+        if ((visits += edges_visited(&parent->wiring, &edits[i])) > MAX_EDIT_VISITS)
+            return fail(why, FAULT(LIMIT),
+                        "the edits' sources have over %" PRIu64 " edges in all: join edits of the same scale",
+                        MAX_EDIT_VISITS);
+    }
     sk_error error;
     return engine_ok(sk_wiring_derive(&parent->wiring, edits, request->n_edits, wiring, &error), &error, why);
 }

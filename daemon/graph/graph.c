@@ -15,6 +15,7 @@ static void destroy(struct object *object) {
     sk_account_refund(&object->owner->host_memory, graph->wiring_bytes);
     free(graph->labels.groups);
     free(graph->labels.annotations);
+    arena_release(graph->all_arena);
     arena_release(graph->arena);
 }
 
@@ -22,6 +23,7 @@ struct graph *graph_new(struct server *server, struct tenant *owner) {
     static const struct object_type type = {.kind = KIND_GRAPH, .destroy = destroy};
     struct graph *graph = object_new(server, &type, sizeof *graph, owner);
     graph->arena = arena_new(&owner->host_memory);
+    graph->all_arena = arena_new(NULL);
     spiked__v1__graph_labels__init(&graph->labels);
     pthread_mutex_init(&graph->placing, NULL);
     uint32_t devices = server->scheduler->device_count;

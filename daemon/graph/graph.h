@@ -19,6 +19,8 @@ struct graph {
     uint64_t wiring_bytes; /* charged likewise */
     uint64_t *ids;
     uint32_t *by_id; /* indices in the order of their ids */
+    uint32_t *all;   /* every index, shared by all the requests that say "all" */
+    struct arena *all_arena;
     PB(GraphLabels) labels;
     size_t group_capacity, annotation_capacity;
     PB(Group) **groups_by_name;

@@ -20,7 +20,9 @@ static uint32_t *all_indices(struct arena *arena, const struct graph *graph, str
 
 bool graph_index_ids(struct graph *graph, struct fault *why) {
     uint32_t neurons = graph->wiring.neurons;
-    if (!(graph->by_id = all_indices(graph->arena, graph, why)))
+    if (!arena_charge(graph->arena, neurons * sizeof *graph->all, why) ||
+        !(graph->all = all_indices(graph->all_arena, graph, why)) ||
+        !(graph->by_id = all_indices(graph->arena, graph, why)))
         return false;
     qsort_r(graph->by_id, neurons, sizeof *graph->by_id, compare_ids, graph->ids);
     for (uint32_t i = 1; i < neurons; i++)
@@ -68,8 +70,9 @@ bool neurons_resolve(struct arena *arena, const struct graph *graph, const PB(Ne
                      struct indices *indices, struct fault *why) {
     *indices = (struct indices){0};
     if (neurons_are_all(neurons)) {
-        *indices = (struct indices){all_indices(arena, graph, why), graph->wiring.neurons};
-        return indices->at != NULL;
+        arena_keep(arena, graph->all_arena);
+        *indices = (struct indices){graph->all, graph->wiring.neurons};
+        return true;
     }
     switch (neurons ? neurons->by_case : BY(_NOT_SET)) {
     case BY(INDICES):

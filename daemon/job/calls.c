@@ -101,6 +101,10 @@ static void reply_results(struct call *call) {
     }
     reply->next_cursor = cursor + reply->n_results;
     reply->job = job_describe(arena, &job->object);
+    if (call->request->read_job->with_query) {
+        arena_keep(arena, job->plan->arena);
+        reply->query = job->plan->definition->counts;
+    }
     call_finish(call);
 }
 

@@ -172,9 +172,9 @@ static void parse_outputs(struct call *call) {
     struct clock *clock = ((struct start *)call->state)->clock;
     const PB(OutputQuery) *outputs = call->request->control_clock->start->outputs;
     if (arena_charge(clock->arena, FRAME_BUFFER_BYTES, &call->fault) &&
-        (!outputs || (outputs = message_copy(clock->arena, &outputs->base, &call->fault))))
-        query_parse(clock->arena, network->graph, network->simulation->readouts, outputs, &clock->query,
-                    &call->fault);
+        (!outputs || (clock->outputs = message_copy(clock->arena, &outputs->base, &call->fault))))
+        query_parse(clock->arena, network->graph, network->simulation->readouts, clock->outputs,
+                    &clock->query, &call->fault);
 }
 
 static void on_rehearsed(struct call *call) {

@@ -16,6 +16,7 @@ struct frame {
 
 struct clock {
     struct arena *arena;
+    PB(OutputQuery) *outputs; /* as they were asked for, or NULL */
     struct query query;
     PB(ClockState) state;
     struct fault failure;

@@ -47,6 +47,10 @@ static void reply_frames(struct call *call) {
     reply->epoch = network->epoch;
     reply->clock = clock_describe(call->reply->arena, clock);
     reply->now_ns = now_ns();
+    if (request->with_query && clock && clock->outputs) {
+        arena_keep(call->reply->arena, clock->arena);
+        reply->query = clock->outputs;
+    }
     if (clock && clock->epoch == network->epoch && request->period < clock->periods)
         gather(call->reply->arena, clock, request, reply);
     call_finish(call);

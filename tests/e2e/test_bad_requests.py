@@ -119,7 +119,7 @@ def test_bad_inputs_state_and_outputs(server, bystander):
         ("finite|inf", step(spiked.Pulse([0], INF))),
         (r"1e\+?(300|12)", step(spiked.Drive([0], 1e300))),
         ("finite|nan", step(spiked.Events([0], [25], NAN))),
-        ("step", step(spiked.Events([0, 1], [25], 1))),
+        ("step", step(spiked.Events([0, 1], [25, 26, 27], 1))),
         ("shape", step(spiked.Drive([0, 1], np.zeros((2, 3))))),
         ("poisson", step(spiked.Poisson([0], 10))),
         ("finite|nan", step(np.full(20, NAN), "drive")),

@@ -133,7 +133,7 @@ def test_the_latest_output_only(server):
         (frame,) = clock.read()
         assert frame.skipped == frame.period >= 49
         assert frame.due_ns <= frame.ready_ns <= time.monotonic_ns()
-        (joined,) = server.network(network.id).clock(latest=True, groups=[range(20)]).read(20)
+        (joined,) = server.network(network.id).clock(latest=True).read(20)
         assert (joined.period > frame.period, len(joined.groups)) == (True, 1)
 
 

@@ -1,6 +1,8 @@
 /* Faults for tests. The linker puts these between the daemon and the engine in spiked_with_hooks, which is
  * never installed. Each fault is on while a file of its name exists in the folder $SPIKED_FAULTS. */
 #define SPIKED_TEST_HOOKS
+#include "daemon/base/limits.h"
+#include "daemon/base/timer.h"
 #include "kernels/engine.h"
 
 #include <limits.h>
@@ -13,6 +15,7 @@ void __real_sk_lane_start(sk_lane *lane, sk_network *network, const sk_slice *sl
 void __real_sk_lane_start_batch(sk_lane *lane, sk_batch *batch, uint64_t budget_ns);
 bool __real_sk_lane_spins(const sk_lane *lane);
 const sk_result *__real_sk_lane_poll(sk_lane *lane);
+void __real_timer_start(struct timer *timer, uint64_t ms);
 
 static bool hung, batch_trapped; /* the event loop's */
 
@@ -58,4 +61,9 @@ const sk_result *__wrap_sk_lane_poll(sk_lane *lane) {
 
 bool __wrap_sk_lane_spins(const sk_lane *lane) {
     return hung || __real_sk_lane_spins(lane);
+}
+
+/* "impatient": an upload or a file that is left alone expires at once. */
+void __wrap_timer_start(struct timer *timer, uint64_t ms) {
+    __real_timer_start(timer, ms == UPLOAD_IDLE_MS && is_on("impatient") ? 1 : ms);
 }

@@ -54,7 +54,10 @@ if TYPE_CHECKING:
     from .experiments import sweep as sweep
     from .fetching import fetch as fetch
     from .importing import Connectome as Connectome
+    from .importing import DataError as DataError
+    from .importing import DataWarning as DataWarning
     from .importing import read_connectome as read_connectome
+    from .importing import shuffled as shuffled
 
 __all__ = [
     "Change",
@@ -120,6 +123,8 @@ __all__ = [
 _LAZY_MODULES = ("cluster", "export", "plots", "shiu")
 _LAZY_NAMES = {
     "Connectome": "importing",
+    "DataError": "importing",
+    "DataWarning": "importing",
     "read_connectome": "importing",
     "shuffled": "importing",
     "fetch": "fetching",

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import operator
 from typing import Any
 
 import numpy as np
@@ -95,29 +93,6 @@ def bfloat16(values: ArrayLike, what: str) -> NDArray[np.uint16]:
     if unfit.any():
         raise _refuse(what, single, unfit, "is not finite as BF16")
     return rounded
-
-
-def whole(value: Any, what: str, bits: int = 64) -> int:
-    """An unsigned integer for a field of this width."""
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise InvalidError(f"{what} must be a whole number, not {value!r}") from None
-    if not 0 <= number < 1 << bits:
-        raise InvalidError(f"{what} must be from 0 to {(1 << bits) - 1}, not {number}")
-    return number
-
-
-def duration(steps: int | None, seconds: float | None, dt_ms: float) -> int:
-    """A length given in either unit, in steps."""
-    if (steps is None) == (seconds is None):
-        raise InvalidError("give the length as either steps or seconds")
-    if seconds is None:
-        return whole(steps, "steps")
-    exact = seconds * 1000 / dt_ms if dt_ms > 0 else math.nan
-    if not math.isfinite(exact) or not math.isclose(exact, round(exact), rel_tol=1e-9):
-        raise InvalidError(f"{seconds} s is not a whole number of steps of {dt_ms} ms")
-    return whole(round(exact), "the length in steps")
 
 
 def fill(message: pb.Array, array: NDArray[Any]) -> None:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import secrets
+from contextlib import suppress
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from .errors import InvalidError
+from .errors import InvalidError, NotFoundError
 from .v1 import common_pb2, graph_pb2, job_pb2, network_pb2
 
 if TYPE_CHECKING:
@@ -18,6 +19,15 @@ _ACCESS = {"read": common_pb2.ACCESS_READ, "control": common_pb2.ACCESS_CONTROL,
 
 def name_or_random(name: str | None, prefix: str) -> str:
     return f"{prefix}-{secrets.token_hex(6)}" if name is None else name
+
+
+Access = Literal["read", "control"] | None
+
+
+def share(server: Server, kind: str, what: int, user: str, access: Access) -> None:
+    if access not in _ACCESS:
+        raise InvalidError(f"access is 'read', 'control' or None, not {access!r}")
+    server.call(share={kind: {"id": what}, "grant": {"user": user, "access": _ACCESS[access]}})
 
 
 class Shared:
@@ -34,13 +44,9 @@ class Shared:
         self.owner = info.owner
         self._ref = common_pb2.Ref(id=info.id)
 
-    def share(self, user: str, access: Literal["read", "control"] | None = "read") -> None:
+    def share(self, user: str, access: Access = "read") -> None:
         """Gives a user ("*" for all) access, or takes it back with None."""
-        if access not in _ACCESS:
-            raise InvalidError(f"access is 'read', 'control' or None, not {access!r}")
-        self.server.call(
-            share={self._kind: {"id": self.id}, "grant": {"user": user, "access": _ACCESS[access]}}
-        )
+        share(self.server, self._kind, self.id, user, access)
 
     def delete(self) -> None:
         self.server.call(**{f"delete_{self._kind}": {"id": self.id}})
@@ -49,7 +55,8 @@ class Shared:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.delete()
+        with suppress(NotFoundError):  # already deleted
+            self.delete()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, type(self)) and other.server is self.server and other.id == self.id

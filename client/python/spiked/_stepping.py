@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import errors
-from ._arrays import fill, reals, unpack, whole
+from ._arguments import whole
+from ._arrays import fill, reals, unpack
 from ._transport import Watcher
 from .inputs import Change, Input, Reward, image_message
 from .v1 import input_pb2, rpc_pb2

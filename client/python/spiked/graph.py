@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import jobs, models, selection
-from ._arrays import floats, integers, pack, unpack, whole
+from ._arguments import instance, whole
+from ._arrays import floats, integers, pack, unpack
 from ._progress import Progress
 from ._shared import Shared, name_or_random
 from .errors import ConflictError, InvalidError, NotFoundError
@@ -188,7 +189,9 @@ class Graph(Shared):
     def derive(self, name: str | None, *edits: Edit) -> Graph:
         """A new graph with the same neurons, made on the server by applying these edits in order."""
         request = pb.DeriveGraph(
-            parent=self._ref, name=name_or_random(name, "derived"), edits=[e._message(self) for e in edits]
+            parent=self._ref,
+            name=name_or_random(name, "derived"),
+            edits=[instance(edit, Edit, "an edit")._message(self) for edit in edits],
         )
         return Graph(self.server, self.server.call(derive_graph=request))
 

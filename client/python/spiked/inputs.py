@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import selection
-from ._arrays import floats, integers, pack, reals, whole
+from ._arguments import by_key, positive, whole
+from ._arrays import floats, integers, pack, reals
 from .errors import InvalidError
 from .selection import Neurons
 from .v1 import input_pb2 as pb
@@ -49,7 +50,7 @@ class Drive(Input):
     def _kind(self) -> dict[str, Any]:
         drive = pb.Drive(
             values=pack(reals(self.values, "a drive's values")),
-            frame_steps=whole(self.frame_steps, "frame_steps", 32),
+            frame_steps=positive(self.frame_steps, "frame_steps", 32),
             origin=whole(self.origin, "origin"),
         )
         return {"drive": drive}
@@ -74,6 +75,8 @@ class Pulse(Input):
     origin: int = 0
 
     def _kind(self) -> dict[str, Any]:
+        if self.on_steps and not self.period:
+            raise InvalidError("on_steps needs a period; for a single pulse, use a change with expires_after")
         pulse = pb.Pulse(
             amount=self.amount,
             period=whole(self.period, "period", 32),
@@ -137,7 +140,10 @@ class Poisson(Input):
 
 @dataclass(frozen=True, eq=False)
 class Events(Input):
-    """Event k adds `amounts[k]` to the membrane of the k-th neuron at `steps[k]`."""
+    """Event k adds `amounts[k]` to the membrane of the k-th neuron at `steps[k]`.
+
+    Any of the three may be a single one, for all events.
+    """
 
     neurons: Neurons
     steps: ArrayLike
@@ -146,6 +152,12 @@ class Events(Input):
     def _kind(self) -> dict[str, Any]:
         steps, amounts = integers(self.steps, np.uint64, "steps"), reals(self.amounts, "amounts")
         return {"events": pb.Events(steps=pack(steps), amounts=pack(amounts))}
+
+    def _message(self, name: str, graph: Graph) -> pb.Input:
+        indices, steps = graph.indices(self.neurons), integers(self.steps, np.uint64, "steps").ravel()
+        if 1 in (len(indices), len(steps)):
+            indices, steps = np.broadcast_arrays(indices, steps)
+        return Input._message(replace(self, neurons=graph.at(indices), steps=steps), name, graph)
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,4 +220,10 @@ def image_message(image: ArrayLike) -> pb.Image:
 
 
 def definitions(graph: Graph, inputs: Mapping[str, Input] | None) -> list[pb.Input]:
-    return [definition._message(name, graph) for name, definition in (inputs or {}).items()]
+    named = by_key(inputs or {}, "inputs")
+    for name, definition in named:
+        if not isinstance(name, str) or not isinstance(definition, Input):
+            raise InvalidError(
+                f"inputs maps names to inputs such as Drive, not {name!r} to {definition!r:.60}"
+            )
+    return [definition._message(name, graph) for name, definition in named]

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import errors, models
-from ._arrays import duration, floats, integers, pack, unpack, whole
+from ._arguments import by_key, duration, instance, positive, whole
+from ._arrays import floats, integers, pack, unpack
 from ._extras import require
 from ._progress import Progress, reporter
 from ._shared import Shared
@@ -19,8 +20,8 @@ from .inputs import Input, Poisson, Silence, definitions
 from .learning import gains_message
 from .outputs import Spikes, active_counts, count_query, neuron_counts, spike_query
 from .readout import Readout
-from .selection import Neurons, Selection, near
-from .v1 import input_pb2
+from .selection import Neurons, Selection, from_message, near
+from .v1 import common_pb2, input_pb2
 from .v1 import job_pb2 as pb
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ class Condition:
     def _messages(self, graph: Graph, prefix: str) -> list[input_pb2.Input]:
         inputs: dict[str, Input] = {
             f"{prefix}poisson-{k}": Poisson(neurons, rates)
-            for k, (neurons, rates) in enumerate(self.poisson.items())
+            for k, (neurons, rates) in enumerate(by_key(self.poisson, "poisson"))
         }
         if self.silenced is not None and len(graph.indices(self.silenced)):
             inputs[f"{prefix}silenced"] = Silence(self.silenced)
@@ -77,13 +78,13 @@ class Batch(TypedDict, total=False):
 def start(graph: Graph, model: models.Model, batch: Batch) -> Job:
     for key in batch.keys() - Batch.__annotations__.keys():
         raise TypeError(f"unexpected keyword {key!r}; {near(key, Batch.__annotations__)}")
-    if batch.get("trials") == 0:
-        raise errors.InvalidError("trials must be at least 1")
+    conditions = [instance(c, Condition, "a condition") for c in batch.get("conditions", ())]
+    if "conditions" in batch and not conditions:
+        raise errors.InvalidError("conditions is empty")
     common = Condition(
         poisson=batch.get("poisson", {}), silenced=batch.get("silenced"), inputs=batch.get("inputs", {})
     )
     counts = batch.get("counts", "groups" not in batch)
-    counted = counts if isinstance(counts, bool) else graph.select(counts)
     request = pb.StartJob(
         name=batch.get("name", ""),
         graph=graph._ref,
@@ -91,19 +92,21 @@ def start(graph: Graph, model: models.Model, batch: Batch) -> Job:
         seed=whole(batch.get("seed", 0), "seed"),
         steps=duration(batch.get("steps"), batch.get("seconds"), model.dt_ms),
         inputs=common._messages(graph, ""),
-        conditions=[pb.Condition(inputs=c._messages(graph, "own-")) for c in batch.get("conditions", ())],
-        repeats=whole(batch.get("trials", 1), "trials"),
+        conditions=[pb.Condition(inputs=c._messages(graph, "own-")) for c in conditions],
+        repeats=positive(batch.get("trials", 1), "trials"),
         first_trial=whole(batch.get("first_trial", 0), "first_trial"),
         trial_count=whole(batch.get("trial_count", 0), "trial_count"),
         seeds=pack(integers(batch["seeds"], np.uint64, "seeds")) if "seeds" in batch else None,
         baseline=pack(floats(batch["baseline"], np.float32, "baseline")) if "baseline" in batch else None,
         gains=gains_message(*batch["gains"]) if "gains" in batch else None,
-        counts=count_query(graph, counted, batch.get("groups", ())),
+        counts=count_query(graph, counts, batch.get("groups", ())),
         spikes=spike_query(graph, batch.get("spikes", False)),
-        readout=batch["readout"]._message("readout", graph) if "readout" in batch else None,
+        readout=instance(batch["readout"], Readout, "a readout")._message("readout", graph)
+        if "readout" in batch
+        else None,
     )
     job = Job(graph.server, graph.server.call(start_job=request), graph)
-    job._counted, job._first_unseen = counted, request.first_trial
+    job._query, job._first_unseen = request.counts, request.first_trial
     return job
 
 
@@ -121,7 +124,7 @@ class Trial:
     @property
     def counts(self) -> NDArray[np.uint64]:
         """Spikes of each counted neuron, in the order asked for."""
-        if self._job._counted is False:
+        if not self._job._counts_neurons:
             raise errors.InvalidError("this trial has no counts; ask for them with counts=")
         return neuron_counts(self._job.graph, self._message.counts)
 
@@ -159,10 +162,21 @@ class Trials:
     """A batch's results, in the order of their trial numbers."""
 
     def __init__(self, job: Job, trials: Iterable[Trial]) -> None:
-        self.graph = job.graph
+        self._job = job
         self.seconds = job.steps * job.dt_ms / 1000
-        self.neurons = job._counted if isinstance(job._counted, Selection) else job.graph.all
         self._trials: Sequence[Trial] = sorted(trials, key=lambda trial: trial.trial)
+
+    @property
+    def graph(self) -> Graph:
+        return self._job.graph
+
+    @cached_property
+    def neurons(self) -> Selection:
+        """Those that were counted."""
+        query = self._job._query
+        if query is None or not query.HasField("neurons"):
+            return self.graph.all
+        return from_message(self.graph, query.neurons)
 
     def __len__(self) -> int:
         return len(self._trials)
@@ -195,7 +209,7 @@ class Trials:
         return rates
 
     def __repr__(self) -> str:
-        return f"<{len(self)} trials of {self.seconds} s on {self.graph.name!r}>"
+        return f"<{len(self)} trials of {self.seconds} s on {self._job._graph_ref.name!r}>"
 
 
 class Job(Shared):
@@ -211,14 +225,26 @@ class Job(Shared):
         self._epoch, self._cursor = info.epoch, info.cursor
         self._first_unseen = 0
         self._seen_beyond: set[int] = set()
-        self._counted: Selection | bool = True
+        self._query: common_pb2.CountQuery | None = (
+            None  # unless this client started it, the first read tells
+        )
         self._graph = graph
-        self._graph_id = info.graph.id
+        self._graph_ref = info.graph
 
     @property
     def graph(self) -> Graph:
-        self._graph = self._graph or self.server.graph(self._graph_id)
+        try:
+            self._graph = self._graph or self.server.graph(self._graph_ref.id)
+        except errors.NotFoundError:
+            raise errors.NotFoundError(
+                f"the job's graph {self._graph_ref.name!r} was deleted or is not shared with you, "
+                "so its trials have only `active`, `groups` and `readout`"
+            ) from None
         return self._graph
+
+    @property
+    def _counts_neurons(self) -> bool:
+        return self._query is not None and (self._query.active or self._query.HasField("neurons"))
 
     def info(self) -> pb.JobInfo:
         info: pb.JobInfo = self.server.call(describe_job=self._ref)
@@ -241,7 +267,11 @@ class Job(Shared):
     def __iter__(self) -> Iterator[Trial]:
         while True:
             request = pb.ReadJob(job=self._ref, cursor=self._cursor, epoch=self._epoch, wait_ms=_WAIT_MS)
+            request.with_query = self._query is None
             reply: pb.JobResults = self.server.call(read_job=request)
+            if request.with_query:
+                self._query = common_pb2.CountQuery()
+                self._query.CopyFrom(reply.query)
             self._epoch, self._cursor = reply.job.epoch, reply.next_cursor - len(reply.results)
             for result in reply.results:
                 self._cursor += 1

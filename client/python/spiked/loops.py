@@ -5,10 +5,12 @@ from __future__ import annotations
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import _stepping
-from .errors import ConflictError, from_message
+from ._arguments import by_key, milliseconds
+from .errors import ConflictError, NotFoundError, StaleEpochError, from_message
 from .inputs import Change, Reward, Setting
 from .outputs import Outputs, Query
 from .v1 import network_pb2 as pb
@@ -32,7 +34,7 @@ def listed(
 ) -> list[Change | Reward]:
     changes: list[Change | Reward] = [
         Change(name, setting, at=at, expires_after=0 if setting is None else expires_after)
-        for name, setting in (inputs or {}).items()
+        for name, setting in by_key(inputs or {}, "inputs")
     ]
     return changes if reward is None else [*changes, Reward(reward, at=at)]
 
@@ -102,7 +104,7 @@ def stepped(network: Network, steps: int, periods: int | None, query: Query) -> 
 
 
 class Clock:
-    """A network's clock. Iterating yields its frames until it is stopped, as it is at the end of a `with`."""
+    """A network's clock. Iterating yields its frames until it is stopped, as it is at the end of its starter's `with`."""
 
     def __init__(
         self, network: Network, query: Query, period: int, *, latest: bool, apply_late: bool, controls: bool
@@ -148,7 +150,7 @@ class Clock:
             network=self.network._ref,
             period=self._period,
             latest=self._latest,
-            wait_ms=min(round(wait_seconds * 1000), server.limits.wait_ms),
+            wait_ms=min(milliseconds(wait_seconds, "wait_seconds"), server.limits.wait_ms),
         )
         reply: pb.Frames = server.call(read_frames=request)
         frames = []
@@ -181,4 +183,6 @@ class Clock:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.stop()
+        if self._controls:
+            with suppress(NotFoundError, StaleEpochError):  # it ended with its network, or with a restart
+                self.stop()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, fields
 from typing import ClassVar
 
-from ._arrays import whole
+from ._arguments import whole
 from .errors import InvalidError, UnsupportedError
 from .v1 import model_pb2
 

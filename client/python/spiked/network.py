@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _stepping, loops, models, selection
-from ._arrays import duration, fill, floats, integers, pack, unpack, whole
+from ._arguments import duration, instance, milliseconds, positive, whole
+from ._arrays import fill, floats, integers, pack, unpack
 from ._progress import Progress, reporter
 from ._shared import Shared, name_or_random
+from .errors import ConflictError, InvalidError
 from .inputs import Change, Reward, Setting
 from .learning import Gains, LearningRule, Strongest, gains_message
 from .outputs import Query, StepResult, Wish
@@ -160,7 +162,7 @@ class Network(Shared):
     ) -> Iterator[loops.Frame]:
         """A stepped closed loop. Each period is one round trip, which carries what the last frame sent."""
         query = Query(self.graph, self.dt_ms, outputs)
-        return loops.stepped(self, whole(period_steps, "period_steps"), periods, query)
+        return loops.stepped(self, positive(period_steps, "period_steps"), periods, query)
 
     def start_clock(
         self,
@@ -178,6 +180,8 @@ class Network(Shared):
         With `latest`, a slow reader skips to the newest frame. Unless `silence_ms` is 0, the network pauses
         after that long without an input change.
         """
+        if speed == 0:
+            raise InvalidError("speed must be above 0; to start paused, use paused=True")
         query = Query(self.graph, self.dt_ms, outputs)
         start = pb.StartClock(
             period_steps=whole(period_steps, "period_steps", 32),
@@ -189,11 +193,14 @@ class Network(Shared):
         self.server.call(control_clock=pb.ControlClock(network=self._ref, start=start))
         return loops.Clock(self, query, 0, latest=latest, apply_late=apply_late, controls=True)
 
-    def clock(self, *, latest: bool = False, apply_late: bool = True, **outputs: Unpack[Wish]) -> loops.Clock:
-        """Joins a clock that is running already. Name the same outputs as whoever started it."""
-        query = Query(self.graph, self.dt_ms, outputs)
+    def clock(self, *, latest: bool = False, apply_late: bool = True) -> loops.Clock:
+        """Joins a clock that is on already. Its frames have the outputs that it was started with."""
+        reply = self.server.call(read_frames=pb.ReadFrames(network=self._ref, latest=True, with_query=True))
+        if reply.clock.state == pb.CLOCK_STATE_OFF:
+            raise ConflictError(f"network {self.name!r} has no clock to join; start_clock starts one")
+        query = Query.from_message(self.graph, self.dt_ms, reply.query)
         return loops.Clock(
-            self, query, self.info().clock.periods, latest=latest, apply_late=apply_late, controls=False
+            self, query, reply.clock.periods, latest=latest, apply_late=apply_late, controls=False
         )
 
     def subscribe(
@@ -214,9 +221,15 @@ class Network(Shared):
         )
         return Stream(self, self.server.call(subscribe=request))
 
+    def stream(self, stream_id: int, step: int) -> Stream:
+        """A stream of this network's that was shared with you, from this step on. Closing leaves it open."""
+        return Stream(
+            self, stream_pb2.Stream(id=whole(stream_id, "stream_id"), step=whole(step, "step")), owns=False
+        )
+
     def timeline(self, seconds: float) -> server_pb2.Timeline:
         """Records where the network's time goes, for this long."""
-        request = server_pb2.TraceTimeline(network=self._ref, duration_ms=round(seconds * 1000))
+        request = server_pb2.TraceTimeline(network=self._ref, duration_ms=milliseconds(seconds, "seconds"))
         timeline: server_pb2.Timeline = self.server.call(trace_timeline=request)
         return timeline
 
@@ -272,7 +285,9 @@ class Network(Shared):
         if readout is None:
             request = learning_pb2.SetReadout(network=self._ref, remove=name)
         else:
-            request = learning_pb2.SetReadout(network=self._ref, define=readout._message(name, self.graph))
+            request = learning_pb2.SetReadout(
+                network=self._ref, define=instance(readout, Readout, "a readout")._message(name, self.graph)
+            )
         self.server.call(set_readout=request)
 
     # Snapshots and recordings

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import selection
-from ._arrays import unpack, whole
+from ._arguments import positive
+from ._arrays import unpack
 from ._extras import require
 from .errors import InvalidError
 from .selection import Neurons
@@ -115,9 +116,11 @@ def count_query(
 ) -> common_pb2.CountQuery | None:
     if isinstance(groups, str | selection.Selection):
         groups = [groups]
+    if isinstance(groups, Mapping):
+        raise InvalidError("groups is a list, whose sums come back in its order, not a dictionary")
     sums = [selection.to_message(graph, group) for group in groups]
     if not isinstance(counts, bool):
-        return common_pb2.CountQuery(neurons=selection.to_message(graph, counts), groups=sums)
+        return common_pb2.CountQuery(neurons=selection.to_message(graph, graph.select(counts)), groups=sums)
     return common_pb2.CountQuery(active=counts, compact=counts, groups=sums) if counts or sums else None
 
 
@@ -168,7 +171,16 @@ class Query:
         self.traced = graph.select(wish["traces"]) if "traces" in wish else None
         if self.traced is not None:
             self.message.traces.neurons.CopyFrom(selection.to_message(graph, self.traced))
-            self.message.traces.every = whole(wish.get("trace_every", 1), "trace_every", 32)
+            self.message.traces.every = positive(wish.get("trace_every", 1), "trace_every", 32)
+
+    @classmethod
+    def from_message(cls, graph: Graph, dt_ms: float, message: network_pb2.OutputQuery) -> Query:
+        """The query that another client made."""
+        query = cls(graph, dt_ms, {})
+        query.message = message
+        if message.HasField("traces"):
+            query.traced = selection.from_message(graph, message.traces.neurons)
+        return query
 
 
 class Outputs:

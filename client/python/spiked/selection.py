@@ -183,6 +183,16 @@ def resolve(graph: Graph, neurons: Neurons) -> NDArray[np.uint32]:
     return np.concatenate([resolve(graph, part) for part in parts])
 
 
+def from_message(graph: Graph, neurons: common_pb2.Neurons) -> Selection:
+    if neurons.all:
+        return graph.all
+    if neurons.HasField("group"):
+        return graph.group(neurons.group)
+    if neurons.HasField("ids"):
+        return Selection(graph, _by_ids(graph, _arrays.unpack(neurons.ids, np.uint64)))
+    return Selection(graph, _arrays.unpack(neurons.indices, np.uint32))
+
+
 def to_message(graph: Graph, neurons: Neurons) -> common_pb2.Neurons:
     if neurons is graph.all:
         return common_pb2.Neurons(all=True)

@@ -11,7 +11,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from . import _upload
-from ._arrays import whole
+from ._arguments import whole
 from ._connections import Endpoint
 from ._shared import name_or_random
 from ._transport import Transport

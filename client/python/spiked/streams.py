@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ._arguments import milliseconds
+from ._shared import Access, share
 from .errors import NotFoundError
 from .outputs import Spikes
 from .v1 import stream_pb2 as pb
@@ -30,17 +32,18 @@ class Chunk:
 class Stream:
     """A subscription. Iterating yields chunks until it ends; `step` is the next step it will deliver."""
 
-    def __init__(self, network: Network, info: pb.Stream) -> None:
+    def __init__(self, network: Network, info: pb.Stream, *, owns: bool = True) -> None:
         self.network = network
         self.id = info.id
         self.step = info.step
         self._graph = network.graph
         self._open = True
+        self._owns = owns
 
     def read(self, wait_seconds: float = 1.0, *, max_bytes: int = 0) -> Chunk:
         """What has arrived, waiting this long for at least one step."""
         server = self.network.server
-        wait_ms = min(round(wait_seconds * 1000), server.limits.wait_ms)
+        wait_ms = min(milliseconds(wait_seconds, "wait_seconds"), server.limits.wait_ms)
         request = pb.ReadStream(
             stream=self.id, step=self.step, wait_ms=wait_ms, max_bytes=max_bytes, compact_spikes=True
         )
@@ -57,9 +60,13 @@ class Stream:
             if chunk.ended:
                 return
 
+    def share(self, user: str, access: Access = "read") -> None:
+        """Lets a user read it through `Network.stream`. Only reads with "control" acknowledge steps."""
+        share(self.network.server, "stream", self.id, user, access)
+
     def close(self) -> None:
-        if self._open:
-            self._open = False
+        was_open, self._open = self._open, False
+        if was_open and self._owns:
             with suppress(NotFoundError):  # it went with its network
                 self.network.server.call(unsubscribe=pb.Unsubscribe(stream=self.id))
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from spiked._arrays import duration, whole
+from spiked._arguments import duration, whole
 from spiked._progress import Progress, reporter
 from spiked.errors import InvalidError, NotFoundError
 from spiked.experiments._recipe import CONTROL, Recipe, Stimulus, draw_seeds
