@@ -44,7 +44,7 @@ const uint64_t *neuron_ids(void) {
     spiked_ref graph = subject_graph();
     spiked_status status = spiked_read_graph(server(), graph, SPIKED_IDS, &ids);
     if (status == SPIKED_NOT_FOUND && graph.id)
-        fail(status, "the neurons' ids are in a graph that its owner has not shared with you");
+        fail(status, "the neurons' ids are in a graph that was deleted, or is not shared with you");
     check(status);
     subject_ids = spiked_u64(copy_of(ids.data, ids.count, sizeof(uint64_t)), ids.count);
     return subject_ids.data;
@@ -94,6 +94,45 @@ static size_t code_of(const spiked_annotation *annotation, const char *value) {
     fail(SPIKED_NOT_FOUND, "no neuron has %s '%s'%s", annotation->column, value, near);
 }
 
+/* Whether two names are the same but for letter case and underscores. */
+static bool alike(const char *one, const char *other) {
+    for (;; one++, other++) {
+        one += strspn(one, "_");
+        other += strspn(other, "_");
+        if (!*one || tolower((unsigned char)*one) != tolower((unsigned char)*other))
+            return !*one && !*other;
+    }
+}
+
+static const char *column_like(const spiked_graph_info *graph, const char *name) {
+    const char *found = NULL;
+    for (size_t i = 0; i < graph->annotation_count; i++)
+        if (strcmp(graph->annotations[i], name) == 0 || (!found && alike(graph->annotations[i], name)))
+            found = graph->annotations[i];
+    return found;
+}
+
+/* Releases of connectomes name the same column differently. Python's `select` knows the same synonyms. */
+static const char *find_column(spiked_ref ref, const char *name) {
+    enum { MOST_SYNONYMS = 3 };
+    static const char *const synonyms[][MOST_SYNONYMS + 1] = {{"type", "celltype", "primarytype"},
+                                                              {"side", "somaside", "hemisphere"},
+                                                              {"class", "cellclass"},
+                                                              {"subclass", "cellsubclass"}};
+    spiked_graph_info graph;
+    check(spiked_describe_graph(server(), ref, &graph));
+    const char *found = column_like(&graph, name), *known = "";
+    for (size_t row = 0; row < sizeof synonyms / sizeof *synonyms; row++)
+        for (const char *const *asked = synonyms[row]; *asked; asked++)
+            for (const char *const *other = synonyms[row]; !found && *other && alike(*asked, name); other++)
+                found = column_like(&graph, *other);
+    if (found)
+        return text_of("%s", found);
+    for (size_t i = 0; i < graph.annotation_count; i++)
+        known = text_of("%s%s'%s'", known, i ? ", " : "", graph.annotations[i]);
+    fail(SPIKED_NOT_FOUND, "the graph has no annotation '%s'; it has %s", name, *known ? known : "none");
+}
+
 /* COLUMN=VALUE|VALUE,COLUMN=VALUE: any of a column's values, in every column. */
 static spiked_neurons match_annotations(const char *text) {
     spiked_ref graph = subject_graph();
@@ -104,7 +143,7 @@ static spiked_neurons match_annotations(const char *text) {
         char *values = split(column, '=');
         if (!values)
             fail_usage("'%s' in '%s' is not COLUMN=VALUE", column, text);
-        check(spiked_read_annotation(server(), graph, column, &annotation));
+        check(spiked_read_annotation(server(), graph, find_column(graph, column), &annotation));
         bool *wanted = scratch(annotation.value_count, sizeof *wanted);
         for (char *others; values; values = others) {
             others = split(values, '|');

@@ -64,6 +64,11 @@ def test_the_default_address_is_in_the_runtime_folder(daemon, tmp_path):
         ("graph delete chain", 5, "chain"),
         ("graph generate huge --neurons 99999999999999", 6, "neurons"),
         ("share graph chain ada write", 2, "none, read, control"),
+        ("step n 1 --counts colour=red", 4, "'side', 'type'"),
+        ("trials chain 1 --repeats 0", 2, "at least 1"),
+        ("clock start n --speed 0", 2, "above 0"),
+        ("input pulse n p all 1 --on 5", 2, "--expires"),
+        ("share stream 5 ada read", 4, "no stream"),
         ("call fly", 2, "server_info"),
     ],
 )
@@ -88,6 +93,7 @@ def test_a_bad_token_is_refused(ctl):
         ("index:3,0-1", [D, A, B]),
         ("ends", [A, C]),
         ("side=left", [A, D]),
+        ("Side=left,cell_type=d", [D]),
         ("'type=a|b|c,side=right'", [B, C]),
     ],
 )

@@ -196,9 +196,9 @@ typedef struct {
 /* The caller's; everyone's for an administrator. */
 spiked_status spiked_list_usage(spiked_client *client, const spiked_usage **users, size_t *count);
 
-typedef enum { SPIKED_GRAPH = 1, SPIKED_NETWORK, SPIKED_JOB } spiked_kind;
+typedef enum { SPIKED_GRAPH = 1, SPIKED_NETWORK, SPIKED_JOB, SPIKED_STREAM } spiked_kind;
 
-/* SPIKED_ACCESS_NONE takes a grant back. */
+/* SPIKED_ACCESS_NONE takes a grant back. A stream goes by its id. */
 spiked_status spiked_share(spiked_client *client, spiked_kind kind, spiked_ref what, const char *user,
                            spiked_access access);
 

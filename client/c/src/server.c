@@ -66,10 +66,11 @@ spiked_status spiked_list_usage(spiked_client *client, const spiked_usage **user
 spiked_status spiked_share(spiked_client *client, spiked_kind kind, spiked_ref what, const char *user,
                            spiked_access access) {
     ENTER(client);
-    if (kind < SPIKED_GRAPH || kind > SPIKED_JOB)
-        return failure(SPIKED_INVALID, "only a graph, a network or a job can be shared");
+    if (kind < SPIKED_GRAPH || kind > SPIKED_STREAM)
+        return failure(SPIKED_INVALID, "only a graph, a network, a job or a stream can be shared");
     Spiked__V1__Share *call = NEW(client, share);
-    call->what_case = (Spiked__V1__Share__WhatCase)kind;
+    call->what_case =
+        kind == SPIKED_STREAM ? SPIKED__V1__SHARE__WHAT_STREAM : (Spiked__V1__Share__WhatCase)kind;
     call->graph = encode_ref(client, what);
     call->grant = NEW(client, grant);
     call->grant->user = (char *)user;

@@ -11,6 +11,8 @@ static void start(const command *self) {
         given(self, "--period") ? parse_length(given(self, "--period"), subject_network().dt_ms) : 1;
     if (steps > UINT32_MAX)
         fail_usage("a period has at most %u steps", UINT32_MAX);
+    if (given(self, "--speed") && clock->speed == 0)
+        fail_usage("--speed must be above 0");
     clock->period_steps = steps;
     send_and_show(self);
 }

@@ -17,6 +17,12 @@ static void send_change(const command *self) {
     show(json_pack("{s:o,s:b}", "step", json_count(landed->steps[0]), "late", landed->late != 0), NULL);
 }
 
+static void pulse(const command *self) {
+    if (!given(self, "--on") != !given(self, "--period"))
+        fail_usage("--on and --period go together; for a single pulse, use --expires");
+    send_change(self);
+}
+
 const verb input_verbs[] = {
     {"input drive", "Add a value to each neuron on every step", CHANGE,
      .parameters = {NAMED_NEURONS,
@@ -25,7 +31,7 @@ const verb input_verbs[] = {
                     {"--origin STEP", "changes.define.drive.origin", "where the first frame starts"},
                     WHEN_AND_UNTIL},
      .example = "fly light index:0-999 0.2"},
-    {"input pulse", "Add one amount to some neurons, on and off", CHANGE,
+    {"input pulse", "Add one amount to some neurons, on and off", .call = "change_inputs", .run = pulse,
      .parameters = {NAMED_NEURONS,
                     {"AMOUNT", "changes.define.pulse.amount", "added on each step while it is on"},
                     {"--period STEPS", "changes.define.pulse.period", "always on if left out"},

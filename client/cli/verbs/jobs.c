@@ -76,6 +76,8 @@ static double step_ms(const Spiked__V1__Model *model) {
 static void trials(const command *self) {
     Spiked__V1__StartJob *job = self->message;
     job_labels labels = {.ours = true, .groups = scratch(self->count + 1, sizeof(char *))};
+    if (given(self, "--repeats") && !job->repeats)
+        fail_usage("--repeats must be at least 1");
     set_model(self, "exp_lif");
     job->steps = parse_length(given(self, "LENGTH"), step_ms(job->model));
     add_inputs(self);

@@ -26,8 +26,9 @@ static void usage(const command *self) {
 
 static void share(const command *self) {
     const char *kind = given(self, "KIND");
-    if (strcmp(kind, "graph") != 0 && strcmp(kind, "network") != 0 && strcmp(kind, "job") != 0)
-        fail_usage("'%s' is not graph, network or job", kind);
+    if (strcmp(kind, "graph") != 0 && strcmp(kind, "network") != 0 && strcmp(kind, "job") != 0 &&
+        strcmp(kind, "stream") != 0)
+        fail_usage("'%s' is not graph, network, job or stream", kind);
     set_field(self->message, kind, given(self, "NAME"), "NAME");
     send_and_show(self);
 }
@@ -46,7 +47,7 @@ const verb server_verbs[] = {
     {"info", "Describe the server, its back end and its limits", .call = "server_info"},
     {"usage", "Show what you use, against your quotas", .call = "usage", .run = usage},
     {"share", "Let another user read or control something, or take that back", .call = "share", .run = share,
-     .parameters = {{"KIND", NULL, "graph, network or job"},
+     .parameters = {{"KIND", NULL, "graph, network, job or stream"},
                     {"NAME", NULL, "its name or id"},
                     {"USER", "grant.user", "a user, or '*' for all"},
                     {"ACCESS", "grant.access", "read, control or none"}},
