@@ -8,6 +8,9 @@
 static void halt(struct object *object) {
     struct network *network = (struct network *)object;
     network->halted = true;
+    if (object->listed && clock_is_on(network->clock))
+        fail(&network->clock->failure, FAULT(UNAVAILABLE),
+             "the clock has stopped because the server is stopping");
     clock_stop(network);
     timeline_end(network);
     if (!object->listed)

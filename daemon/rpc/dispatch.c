@@ -132,8 +132,8 @@ static bool in_epoch(struct call *call) {
     const struct network *network = call_network(call);
     return !call->epoch || call->epoch == network->epoch ||
            fail(&call->fault, FAULT(STALE_EPOCH),
-                "network '%s' has been reset or restored: it is in epoch %" PRIu64 ", not %" PRIu64
-                ", and at step %" PRIu64,
+                "network '%s' has been reset, or restored by a request or a restart: it is in epoch %" PRIu64
+                ", not %" PRIu64 ", and at step %" PRIu64,
                 network->object.name, network->epoch, call->epoch, network->simulation->step);
 }
 

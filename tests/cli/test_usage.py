@@ -6,7 +6,8 @@ import re
 import numpy as np
 import pytest
 
-from tests.cli.programs import CHAIN_IDS, A, B, C, D, Programs
+import spiked
+from tests.cli.programs import CHAIN_IDS, PATIENCE, A, B, C, D, Programs
 from tests.support.daemon import ROOT
 
 
@@ -184,3 +185,12 @@ def test_users_text_cannot_steer_the_terminal(ctl):
     ctl("graph upload g up --note 'note=\x1b[2J\x9bé'")
     assert "\\x1b[2J\\x9bé" in ctl.text("graph show g")
     assert "\x1b" not in ctl.refusal("'\x1b[2J'", 2)
+
+
+def test_reading_frames_fails_when_the_server_stops(start_daemon, tmp_path):
+    daemon = start_daemon()
+    daemon.connect().generate(None, 10, 10).network(spiked.Tick(), "n").start_clock(speed=0.1)
+    with Programs(daemon.address, tmp_path).start("--json clock frames n") as process:
+        assert process.stdout.readline()
+        daemon.stop()
+        assert process.wait(PATIENCE) in (1, 3)  # told so, or cut off first

@@ -1,6 +1,7 @@
 """What comes back after the daemon stops or is killed."""
 
 import signal
+from threading import Timer
 
 import numpy as np
 import pytest
@@ -84,6 +85,16 @@ def test_sigterm_in_the_middle_of_a_step_and_a_clock(stored, server):
         twin = tick_network(twins, network.name)
         twin.step(network.now - twin.now)
         assert future(network) == future(twin)
+
+
+def test_a_clocked_loop_does_not_take_sigterm_for_its_end(stored):
+    network = tick_network(small_graph(stored.connect(retry_seconds=0)))
+    clock = network.start_clock(100, speed=0.01, paused=True)
+    stop = Timer(0.2, stored.stop)
+    stop.start()
+    with pytest.raises((spiked.UnavailableError, spiked.DisconnectedError)):
+        clock.read(60)
+    stop.join()
 
 
 def test_a_snapshot_does_not_wait_for_a_long_step(stored, server):

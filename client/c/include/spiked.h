@@ -689,7 +689,8 @@ typedef struct {
     uint64_t reserved[4];
 } spiked_frames;
 
-/* Waits up to wait_ms for a frame. The network never waits for a reader. */
+/* Waits up to wait_ms for a frame. The network never waits for a reader. If the clock has stopped by itself,
+ * the read after its last frame fails with the reason. */
 spiked_status spiked_read_frames(spiked_client *client, spiked_frame_cursor *cursor, uint32_t wait_ms,
                                  spiked_frames *frames);
 

@@ -128,6 +128,8 @@ spiked_status spiked_read_frames(spiked_client *client, spiked_frame_cursor *cur
     cursor->network.epoch = reply->epoch;
     if (reply->n_frames)
         cursor->period = reply->frames[reply->n_frames - 1]->period + 1;
+    else if (reply->clock && reply->clock->failure)
+        return server_failure(reply->clock->failure);
     return SPIKED_OK;
 }
 

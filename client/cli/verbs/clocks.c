@@ -56,7 +56,7 @@ static void read_frames(const command *self) {
     uint64_t left = given_whole(self, "--count", UINT64_MAX);
     catch_interruption(ABANDON_CALLS);
     spiked_frames frames = {.clock = network.clock};
-    while (left && frames.clock.state != SPIKED_CLOCK_OFF && !interrupted()) {
+    while (left && (frames.count || frames.clock.state != SPIKED_CLOCK_OFF) && !interrupted()) {
         spiked_status status = spiked_read_frames(server(), &cursor, 500, &frames);
         if (interrupted())
             break;

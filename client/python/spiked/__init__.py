@@ -32,7 +32,7 @@ from .errors import (
 )
 from .graph import Edit, Graph, Wiring
 from .inputs import Change, Drive, Events, Input, Noise, Poisson, Pulse, Refractory, Reward, Silence, Vision
-from .jobs import Condition, Job, Trial, Trials
+from .jobs import Condition, Job
 from .learning import Gains, LearningRule, Strongest
 from .loops import Clock, Frame, Landed
 from .models import ExpLIF, Model, Tick
@@ -42,6 +42,7 @@ from .readout import Readout
 from .selection import Neurons, Selection
 from .server import Server, connect
 from .streams import Chunk, Stream
+from .trials import Trial, Trials
 
 if TYPE_CHECKING:
     from . import cluster as cluster

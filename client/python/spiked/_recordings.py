@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from .errors import InvalidError
-from .jobs import Trial, Trials
 from .outputs import Outputs, Spikes
+from .trials import Trial, Trials
 
 Recorded: TypeAlias = Spikes | Outputs | Trial | Trials
 """Spikes, or a Step's result or one or more trials that were asked for spikes."""

@@ -96,4 +96,5 @@ _BY_CODE: dict[int, type[SpikedError]] = {
 
 
 def from_message(error: common_pb2.Error) -> SpikedError:
-    return _BY_CODE.get(error.code, SpikedError)(error.message)
+    hint = "; `refresh()` accepts that" if error.code == common_pb2.ERROR_CODE_STALE_EPOCH else ""
+    return _BY_CODE.get(error.code, SpikedError)(error.message + hint)

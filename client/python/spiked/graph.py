@@ -20,6 +20,7 @@ from .inputs import Input, definitions
 from .learning import gains_message
 from .network import Network
 from .selection import Neurons, Selection, Wanted
+from .trials import Trials
 from .v1 import graph_pb2 as pb
 from .v1 import network_pb2
 
@@ -225,7 +226,7 @@ class Graph(Shared):
 
     def trials(
         self, model: models.Model, *, progress: Progress = False, **batch: Unpack[jobs.Batch]
-    ) -> jobs.Trials:
+    ) -> Trials:
         """Runs a batch of trials and waits for it. Ctrl-C cancels it."""
         with self.start_trials(model, **batch) as job:
             finished = job.wait(progress=progress)

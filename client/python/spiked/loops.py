@@ -104,7 +104,7 @@ def stepped(network: Network, steps: int, periods: int | None, query: Query) -> 
 
 
 class Clock:
-    """A network's clock. Iterating yields its frames until it is stopped, as it is at the end of its starter's `with`."""
+    """A network's clock. Iterating yields its frames until it stops. Its starter's `with` stops it."""
 
     def __init__(
         self, network: Network, query: Query, period: int, *, latest: bool, apply_late: bool, controls: bool
@@ -184,5 +184,5 @@ class Clock:
 
     def __exit__(self, *exception: object) -> None:
         if self._controls:
-            with suppress(NotFoundError, StaleEpochError):  # it ended with its network, or with a restart
+            with suppress(NotFoundError, StaleEpochError):  # it ended with its network or with a restart
                 self.stop()

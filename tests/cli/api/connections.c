@@ -110,6 +110,12 @@ TEST(a_token_is_a_user_who_sees_only_what_is_shared) {
     assert_int_equal(graph.grant_count, 1);
     assert_string_equal(graph.grants->user, "ada");
 
+    spiked_stream stream;
+    ok(spiked_subscribe(client, quiet_network("n"), NULL, &stream));
+    refused(spiked_read_stream(ada, &stream, 0, NULL), SPIKED_NOT_FOUND, "");
+    ok(spiked_share(client, SPIKED_STREAM, (spiked_ref){.id = stream.id}, "ada", SPIKED_ACCESS_READ));
+    ok(spiked_read_stream(ada, &stream, 0, NULL));
+
     const spiked_usage *users;
     size_t count;
     ok(spiked_list_usage(ada, &users, &count));

@@ -18,8 +18,9 @@ from spiked._shared import name_or_random
 from spiked.errors import ConflictError, DisconnectedError, NotFoundError
 from spiked.experiments._recipe import Recipe
 from spiked.graph import Graph
-from spiked.jobs import Batch, Job, Trial, start
+from spiked.jobs import Batch, Job, start
 from spiked.models import Model
+from spiked.trials import Trial
 
 _TRIALS_PER_JOB = 1 << 15
 _BYTES_PER_INPUT = 64  # besides its neurons
