@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { MAX_CLIENTS = 1024, MAX_REQUESTS_PER_CLIENT = 256 };
+enum { MAX_CLIENTS = 1024, MAX_REQUESTS_PER_CLIENT = 256, QUIET_CLIENT_REQUESTS = 2 };
 #define CLIENT_BYTES (8 * MIB) /* a client's newest reply is kept whatever its size */
 #define TENANT_BYTES (256 * MIB)
+#define CLIENT_QUIET_NS (5 * NS_PER_SECOND)
 #define CLIENT_IDLE_NS (600 * NS_PER_SECOND)
 
 struct retry {
@@ -29,6 +30,7 @@ struct client {
 struct retry_cache {
     struct link clients; /* latest first */
     size_t client_count, bytes;
+    uint64_t thinned_ns;
 };
 
 static struct client *client_find(struct retry_cache *cache, uint64_t id) {
@@ -72,7 +74,20 @@ static void client_free(struct retry_cache *cache, struct client *client) {
     free(client);
 }
 
+/* Most quiet clients have gone for good, and the others can only be missing their last replies. */
+static void thin_quiet_clients(struct retry_cache *cache, uint64_t now) {
+    if (now - cache->thinned_ns < NS_PER_SECOND)
+        return;
+    cache->thinned_ns = now;
+    LIST_EACH (at, &cache->clients) {
+        struct client *client = CONTAINER_OF(at, struct client, link);
+        while (client->answered_count > QUIET_CLIENT_REQUESTS && client->used_ns + CLIENT_QUIET_NS < now)
+            forget_oldest(cache, client);
+    }
+}
+
 static void trim(struct retry_cache *cache, struct client *client, const struct retry *newest) {
+    thin_quiet_clients(cache, client->used_ns);
     if (client->answered_count > MAX_REQUESTS_PER_CLIENT)
         forget_oldest(cache, client);
     for (struct link *at = client->answered.next; client->bytes - newest->bytes > CLIENT_BYTES; at = at->next)

@@ -33,9 +33,9 @@ struct transport {
     struct peer peer;
 };
 
-static uv_loop_t loop;
+static uv_loop_t events;
 static struct server server;
-static struct transport transport;
+static struct transport stand_in;
 static int folder = -1;
 
 int __wrap_gettimeofday(struct timeval *now, void *zone) {
@@ -57,30 +57,30 @@ int __wrap_fsync(int descriptor) {
     return 0;
 }
 
-struct transport *transport_open(uv_loop_t *unused, receiver receive, void *context, struct fault *why) {
-    (void)unused, (void)why;
-    transport = (struct transport){.receive = receive, .context = context};
-    list_init(&transport.open);
-    return &transport;
+struct transport *transport_open(uv_loop_t *loop, receiver receive, void *context, struct fault *why) {
+    (void)loop, (void)why;
+    stand_in = (struct transport){.receive = receive, .context = context};
+    list_init(&stand_in.open);
+    return &stand_in;
 }
 
-bool transport_listen(struct transport *unused, const daemon_config *config, struct fault *why) {
-    (void)unused, (void)config, (void)why;
+bool transport_listen(struct transport *transport, const daemon_config *config, struct fault *why) {
+    (void)transport, (void)config, (void)why;
     return true;
 }
 
-void transport_poll(struct transport *unused) {
-    (void)unused;
+void transport_poll(struct transport *transport) {
+    (void)transport;
 }
 
-size_t transport_peer_count(const struct transport *unused) {
-    (void)unused;
+size_t transport_peer_count(const struct transport *transport) {
+    (void)transport;
     return 0;
 }
 
-void transport_close(struct transport *unused) {
-    (void)unused;
-    REQUIRE(list_empty(&transport.open));
+void transport_close(struct transport *transport) {
+    (void)transport;
+    REQUIRE(list_empty(&stand_in.open));
 }
 
 bool exchange_claim(struct exchange *exchange, const char *user, struct fault *why) {
@@ -141,11 +141,11 @@ bool harness_start(void) {
     int status;
     daemon_config *config =
         config_from_command_line(sizeof arguments / sizeof *arguments - 1, arguments, &status);
-    REQUIRE(config && sodium_init() >= 0 && uv_loop_init(&loop) == 0);
+    REQUIRE(config && sodium_init() >= 0 && uv_loop_init(&events) == 0);
     config->default_quota =
         (quota_limits){.host_memory = 36 * MIB, .disk = MIB, .networks = 4, .queued_requests = 8};
     struct fault why = {0};
-    return server_start(&server, &loop, config, &why);
+    return server_start(&server, &events, config, &why);
 }
 
 struct server *harness_server(void) {
@@ -154,35 +154,35 @@ struct server *harness_server(void) {
 
 static void give_up(void *waiting) {
     *(bool *)waiting = false;
-    uv_stop(&loop);
+    uv_stop(&events);
 }
 
 void harness_request(const char *user, section request) {
     struct exchange *exchange = new_record(sizeof *exchange);
-    snprintf(transport.peer.user, sizeof transport.peer.user, "%s", user);
-    exchange->peer = &transport.peer;
+    snprintf(stand_in.peer.user, sizeof stand_in.peer.user, "%s", user);
+    exchange->peer = &stand_in.peer;
     REQUIRE(nng_msg_alloc(&exchange->request, 0) == 0 &&
             nng_msg_append(exchange->request, request.data, request.bytes) == 0);
     size_t open_before = server.open_calls;
-    list_append(&transport.open, &exchange->link);
-    transport.receive(transport.context, exchange);
+    list_append(&stand_in.open, &exchange->link);
+    stand_in.receive(stand_in.context, exchange);
 
     bool waiting = true;
-    struct timer *patience = timer_new(&loop, give_up, &waiting);
-    uv_update_time(&loop);
+    struct timer *patience = timer_new(&events, give_up, &waiting);
+    uv_update_time(&events);
     timer_start(patience, PATIENCE_MS);
     for (int turns = 0; server.open_calls > open_before; turns++) {
         bool working = server.open_work || scheduler_oldest(server.scheduler);
         if (!waiting && (!working || turns > MAX_TURNS))
             break;
-        uv_run(&loop, UV_RUN_ONCE);
+        uv_run(&events, UV_RUN_ONCE);
     }
     timer_free(patience);
 }
 
 void harness_stop(void) {
     server_stop(&server);
-    while (uv_run(&loop, UV_RUN_DEFAULT))
+    while (uv_run(&events, UV_RUN_DEFAULT))
         continue;
     LIST_EACH (at, &server.tenants) {
         const struct tenant *tenant = CONTAINER_OF(at, struct tenant, link);
@@ -191,5 +191,5 @@ void harness_stop(void) {
     }
     REQUIRE(!server.device_failed);
     server_free(&server);
-    REQUIRE(uv_loop_close(&loop) == 0);
+    REQUIRE(uv_loop_close(&events) == 0);
 }
