@@ -1,7 +1,6 @@
 """Checks, or lays out, the project's C, CUDA and Python files."""
 
 import argparse
-import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,11 +11,6 @@ from tools.checkout import BUILD, ROOT, project_files
 NATIVE_SUFFIXES = {".c", ".h", ".cu", ".cuh"}
 
 Command = list[str | Path]
-
-
-def compiled_files() -> set[Path]:
-    entries = json.loads((BUILD / "compile_commands.json").read_text())
-    return {Path(entry["file"]) for entry in entries}
 
 
 def fixes(native: list[Path], python: list[Path]) -> list[Command]:
@@ -38,11 +32,10 @@ def checks(native: list[Path], python: list[Path]) -> list[Command]:
         commands.append(["ruff", "format", "-q", "--check", *python])
     if native:
         commands.append(["clang-format", "--dry-run", "--Werror", *native])
-        compiled = compiled_files()
         commands += [
             ["clang-tidy", "--quiet", "-p", BUILD, "--extra-arg=-Wno-unknown-warning-option", path]
             for path in native
-            if path.suffix == ".c" and ROOT / path in compiled
+            if path.suffix == ".c"
         ]
     return commands
 
