@@ -19,6 +19,8 @@ static bool open_device(struct scheduler *scheduler, const daemon_config *config
                               .memory = {.name = device->memory_name, .limit = config->device_memory},
                               .next_due_ns = UINT64_MAX};
     snprintf(device->memory_name, sizeof device->memory_name, "the server's memory on device %u", index);
+    if (backend == SK_CPU)
+        device->memory.parent = &scheduler->server->host_memory;
     list_init(&device->ready);
 
     uint32_t lanes =

@@ -10,10 +10,17 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SHUTDOWN_POLL_MS = 2, LAST_REPLIES_MS = 50, FAILED_DEVICE_SECONDS = 20 };
+enum { SHUTDOWN_POLL_MS = 2, LAST_REPLIES_MS = 50, FAILED_DEVICE_SECONDS = 20, HOST_MEMORY_PERCENT = 80 };
+
+/* Linux lets malloc succeed and kills the process later, so the daemon has to refuse in good time. */
+static void cap_host_memory(struct server *server) {
+    uint64_t machine = uv_get_total_memory(), cgroup = uv_get_constrained_memory();
+    uint64_t bytes = cgroup && cgroup < machine ? cgroup : machine;
+    sk_account_set_limit(&server->host_memory, bytes / 100 * HOST_MEMORY_PERCENT);
+}
 
 bool server_start(struct server *server, uv_loop_t *loop, daemon_config *config, struct fault *why) {
-    *server = (struct server){.loop = loop, .config = config};
+    *server = (struct server){.loop = loop, .config = config, .host_memory.name = "the server's host memory"};
     list_init(&server->tenants);
     randombytes_buf(&server->instance, sizeof server->instance);
     server->instance >>= 11; /* so that it is exact as a JSON number */
@@ -26,6 +33,7 @@ bool server_start(struct server *server, uv_loop_t *loop, daemon_config *config,
         !(server->transport = transport_open(loop, rpc_receive, server, why)) ||
         !transport_listen(server->transport, config, why))
         return false;
+    cap_host_memory(server); /* only now, so that all that was saved comes back */
     services_ready(server);
     return true;
 }

@@ -33,6 +33,7 @@ struct server {
     struct scheduler *scheduler;
     struct registry registry;
     struct link tenants;
+    sk_account host_memory; /* every tenant's, and the CPU back end's */
     token_table tokens;
     const struct persistence *persistence; /* NULL if nothing is stored */
     struct storage *storage;               /* likewise */

@@ -24,6 +24,7 @@ struct tenant *tenant_named(struct server *server, const char *name) {
     tenant->arena = arena;
     tenant->name = arena_text(arena, name);
     tenant->host_memory.name = account_name(tenant, "host memory");
+    tenant->host_memory.parent = &server->host_memory;
     tenant->disk.name = account_name(tenant, "disk");
     tenant->shares = arena_record(arena, scheduler->device_count * sizeof *tenant->shares);
     for (uint32_t i = 0; i < scheduler->device_count; i++)

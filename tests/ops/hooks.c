@@ -16,6 +16,7 @@ void __real_sk_lane_start_batch(sk_lane *lane, sk_batch *batch, uint64_t budget_
 bool __real_sk_lane_spins(const sk_lane *lane);
 const sk_result *__real_sk_lane_poll(sk_lane *lane);
 void __real_timer_start(struct timer *timer, uint64_t ms);
+uint64_t __real_uv_get_total_memory(void);
 
 static bool hung, batch_trapped; /* the event loop's */
 
@@ -66,4 +67,9 @@ bool __wrap_sk_lane_spins(const sk_lane *lane) {
 /* "impatient": an upload or a file that is left alone expires at once. */
 void __wrap_timer_start(struct timer *timer, uint64_t ms) {
     __real_timer_start(timer, ms == UPLOAD_IDLE_MS && is_on("impatient") ? 1 : ms);
+}
+
+/* "small-machine": it has 50 MB of memory. */
+uint64_t __wrap_uv_get_total_memory(void) {
+    return is_on("small-machine") ? 50000000 : __real_uv_get_total_memory();
 }

@@ -160,3 +160,26 @@ def test_strangers_get_little_time_and_memory(start_daemon):
     for stranger in strangers:
         wait_until_dropped(stranger)
     wait_for(lambda: process.num_fds() <= descriptors)
+
+
+def test_with_no_quotas_the_machine_s_memory_is_the_limit(start_daemon, tmp_path, state):
+    options = {"program": "spiked_with_hooks", "env": {"SPIKED_FAULTS": str(tmp_path)}, "backend": "cpu"}
+    daemon = start_daemon(state=state, **options)
+    graph = daemon.connect().generate("wide", 200_000, 1000)
+    saved = [graph.network(spiked.Tick()).name for _ in range(30)]
+    daemon.stop()
+    (tmp_path / "small-machine").touch()
+    daemon.start()
+
+    server = daemon.connect()
+    assert sorted(network.name for network in server.networks()) == sorted(saved)
+    for network in server.networks():
+        network.delete()
+    refusal = r"server's host memory needs \d+ more bytes, uses \d+ and is limited to 40000000"
+    with pytest.raises(spiked.QuotaError, match=refusal):
+        login(daemon, "ada").generate(None, 1000, 10**7)
+    graph = server.graph("wide")
+    first = graph.network(spiked.Tick())
+    with pytest.raises(spiked.QuotaError, match=refusal):
+        [graph.network(spiked.Tick()) for _ in range(30)]
+    assert first.step(5).step == 5
