@@ -1,0 +1,48 @@
+"""The code in docs/c.md compiles as written."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.daemon import ROOT
+
+# What the page's fragments take as given.
+PREAMBLE = """
+#include <err.h>
+#include <stdio.h>
+#include <spiked.h>
+extern spiked_client *client, *reader, *stepper;
+extern spiked_ref network;
+extern spiked_image frame;
+extern spiked_change changes[2];
+extern spiked_step_request request;
+extern spiked_step_result result;
+extern spiked_stream stream;
+extern spiked_stream_data data;
+extern uint64_t steps;
+double act_and_sense(const float *commands, spiked_image *frame);
+void use(const void *what);
+"""
+
+
+def test_the_c_page_compiles():
+    compiler, page = shutil.which("cc"), ROOT / "docs/c.md"
+    if not compiler or not page.exists():
+        pytest.skip("needs a C compiler and the checkout")
+    blocks = re.findall(r"```c\n(.*?)```", page.read_text(), re.DOTALL)
+    assert len(blocks) >= 5
+    source = PREAMBLE + "".join(f"void block{k}(void) {{\n{block}}}\n" for k, block in enumerate(blocks))
+    command = [
+        compiler,
+        "-std=c11",
+        "-Wall",
+        "-Werror",
+        "-fsyntax-only",
+        f"-I{ROOT}/client/c/include",
+        "-xc",
+        "-",
+    ]
+    done = subprocess.run(command, input=source, text=True, capture_output=True, check=False)
+    assert done.returncode == 0, done.stderr
