@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/core/carve.h"
+
 typedef struct {
     size_t terms, events, values;
 } totals;
@@ -45,27 +47,21 @@ static uint32_t index_rows(const sk_input *inputs, size_t count, sk_rank_word *i
     return sk_rank_words(index, words);
 }
 
-/* Takes the next `bytes` of the block. Before there is a block, it only measures. */
-static const void *carve(sk_plan *plan, size_t bytes) {
-    const void *part = plan->block ? plan->block + plan->bytes : NULL;
-    plan->bytes += sk_round_up(bytes, 8);
-    return part;
-}
-
 static void lay_out(sk_plan *plan, const sk_model *model, size_t words, totals sum) {
     sk_inputs *view = &plan->inputs;
     size_t rows = view->row_count;
-    plan->bytes = 0;
-    view->index = carve(plan, words * sizeof(sk_rank_word));
-    view->neurons = carve(plan, rows * sizeof(uint32_t));
-    view->term_start = carve(plan, (rows + 2) * sizeof(uint32_t));
-    view->event_start = carve(plan, (rows + 2) * sizeof(uint32_t));
-    view->terms = carve(plan, sum.terms * sizeof(sk_term));
-    view->event_steps = carve(plan, sum.events * sizeof(uint64_t));
-    view->event_amounts = carve(plan, sum.events * sizeof(double));
-    view->sources = carve(plan, view->source_count * sizeof(sk_source));
-    view->values = carve(plan, sum.values * sizeof(double));
-    view->settled = carve(plan, rows * model->settled_row_bytes);
+    sk_carver carver = {.block = plan->block, .alignment = 8};
+    view->index = sk_carve(&carver, words * sizeof(sk_rank_word));
+    view->neurons = sk_carve(&carver, rows * sizeof(uint32_t));
+    view->term_start = sk_carve(&carver, (rows + 2) * sizeof(uint32_t));
+    view->event_start = sk_carve(&carver, (rows + 2) * sizeof(uint32_t));
+    view->terms = sk_carve(&carver, sum.terms * sizeof(sk_term));
+    view->event_steps = sk_carve(&carver, sum.events * sizeof(uint64_t));
+    view->event_amounts = sk_carve(&carver, sum.events * sizeof(double));
+    view->sources = sk_carve(&carver, view->source_count * sizeof(sk_source));
+    view->values = sk_carve(&carver, sum.values * sizeof(double));
+    view->settled = sk_carve(&carver, rows * model->settled_row_bytes);
+    plan->bytes = carver.used;
 }
 
 static uint32_t row_of(const sk_inputs *view, uint32_t neuron) {

@@ -1,5 +1,5 @@
 #include "kernels/cuda/diagnostics.h"
-#include "kernels/cuda/grid.cuh"
+#include "kernels/cuda/timeline.cuh"
 
 namespace {
 

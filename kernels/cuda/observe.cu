@@ -2,10 +2,10 @@
 // block to leave multiplies small readouts and tells the host, so a closed loop costs two launches in all.
 // Every float has one owner that takes the steps in order, so the bits do not depend on scheduling.
 #include "kernels/core/lane.h"
-#include "kernels/cuda/grid.cuh"
 #include "kernels/cuda/groups.cuh"
+#include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/observe.h"
-#include "kernels/cuda/overlap.cuh"
+#include "kernels/cuda/run.cuh"
 #include "kernels/cuda/spike_lists.cuh"
 #include "kernels/readout/product.h"
 

@@ -2,6 +2,7 @@
  * a pinned flag. */
 #include <string.h>
 
+#include "kernels/core/carve.h"
 #include "kernels/cuda/lane.h"
 
 /* A kernel that faults never sets the flag, so the stream is asked this often. */
@@ -52,32 +53,23 @@ static sk_cuda_run describe_run(sk_lane *lane) {
     };
 }
 
-/* Takes the next part of the reports. While `base` is NULL it only measures. */
-static void *carve(char *base, size_t *used, bool wanted, size_t bytes) {
-    if (!wanted)
-        return NULL;
-    size_t offset = *used;
-    *used += sk_round_up(bytes, 128);
-    return base ? base + offset : NULL;
-}
-
 static size_t lay_out_reports(sk_lane *lane, char *base) {
     sk_cuda_lane *own = lane->own;
     sk_cuda_observation *seen = &own->observation;
     const sk_slice *slice = &lane->slice;
     sk_result *result = lane->result;
-    size_t used = 0,
-           samples = sk_samples_in(seen->first_step, slice->steps, slice->probe_every) * slice->probe_count;
+    sk_carver carver = {.block = base, .alignment = 128};
+    size_t samples = sk_samples_in(seen->first_step, slice->steps, slice->probe_every) * slice->probe_count;
     result->per_step = seen->host_per_step =
-        carve(base, &used, slice->spikes, slice->steps * sizeof(uint32_t));
-    result->samples = seen->host_samples = carve(base, &used, slice->probe_count, samples * sizeof(double));
+        sk_carve_if(&carver, slice->spikes, slice->steps * sizeof(uint32_t));
+    result->samples = seen->host_samples = sk_carve_if(&carver, slice->probe_count, samples * sizeof(double));
     bool active = slice->report.active_counts;
-    seen->host_active.neurons = carve(base, &used, active, seen->neurons * sizeof(uint32_t));
-    seen->host_active.counts = carve(base, &used, active, seen->neurons * sizeof(uint64_t));
+    seen->host_active.neurons = sk_carve_if(&carver, active, seen->neurons * sizeof(uint32_t));
+    seen->host_active.counts = sk_carve_if(&carver, active, seen->neurons * sizeof(uint64_t));
     seen->host_part_sizes =
-        carve(base, &used, active, sk_ceil_div(seen->neurons, SK_CUDA_PART_NEURONS) * sizeof(uint32_t));
+        sk_carve_if(&carver, active, sk_ceil_div(seen->neurons, SK_CUDA_PART_NEURONS) * sizeof(uint32_t));
     result->group_counts = seen->host_group_counts =
-        carve(base, &used, true, slice->report.groups.count * sizeof(uint64_t));
+        sk_carve(&carver, slice->report.groups.count * sizeof(uint64_t));
     seen->readout_count = 0;
     for (uint32_t slot = 0; slot < SK_MAX_READOUTS; slot++) {
         const sk_readout *readout = &lane->network->readouts[slot];
@@ -97,13 +89,13 @@ static size_t lay_out_reports(sk_lane *lane, char *base) {
             .staged_outputs = (float *)own->staged_outputs.data + slot * SK_MAX_READOUT_OUTPUTS,
         };
         result->readouts[slot].outputs = described->host_outputs =
-            carve(base, &used, outputs, outputs * sizeof(float));
+            sk_carve_if(&carver, outputs, outputs * sizeof(float));
         result->readouts[slot].rates = described->host_rates =
-            carve(base, &used, rates, rates * sizeof(float));
+            sk_carve_if(&carver, rates, rates * sizeof(float));
         result->readouts[slot].output_count = outputs;
         result->readouts[slot].rate_count = rates;
     }
-    return used;
+    return carver.used;
 }
 
 static void point_at_spikes(sk_lane *lane) {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "kernels/core/batch.h"
+#include "kernels/core/carve.h"
 #include "kernels/cuda/lane.h"
 
 /* With fewer trials, or more touched neurons than this for each, one trial at a time on the grid is quicker.
@@ -41,12 +42,6 @@ typedef struct {
     seat latest_seat;
 } crowd;
 
-static void *carve(char *base, size_t *used, size_t bytes) {
-    size_t offset = *used;
-    *used += sk_round_up(bytes, 256);
-    return base && bytes ? base + offset : NULL;
-}
-
 static size_t orders_bytes(const crowd *own) {
     return sizeof(sk_crowd_control) + own->seat_count * sizeof(sk_seat_order);
 }
@@ -55,28 +50,29 @@ static size_t orders_bytes(const crowd *own) {
 static size_t lay_out(crowd *own, char *base) {
     sk_crowd_args *args = &own->args;
     const sk_groups *groups = &own->spec->groups;
-    size_t used = 0, seats = own->seat_count, slots = seats * args->slots;
-    args->seats = carve(base, &used, seats * sizeof(sk_seat));
-    args->slot_of = carve(base, &used, seats * args->neurons * sizeof(uint32_t));
-    args->neuron_of = carve(base, &used, slots * sizeof(uint32_t));
-    args->rows = carve(base, &used, seats * SK_SEAT_ROWS * sizeof(sk_lif_row));
-    args->cells.u = carve(base, &used, slots * sizeof(double));
-    args->cells.g = carve(base, &used, slots * sizeof(double));
-    args->cells.hold = carve(base, &used, slots * sizeof(uint32_t));
-    args->cells.in_flight = carve(base, &used, slots * args->model.flight_words * sizeof(uint32_t));
+    sk_carver carver = {.block = base, .alignment = 256};
+    size_t seats = own->seat_count, slots = seats * args->slots;
+    args->seats = sk_carve(&carver, seats * sizeof(sk_seat));
+    args->slot_of = sk_carve(&carver, seats * args->neurons * sizeof(uint32_t));
+    args->neuron_of = sk_carve(&carver, slots * sizeof(uint32_t));
+    args->rows = sk_carve(&carver, seats * SK_SEAT_ROWS * sizeof(sk_lif_row));
+    args->cells.u = sk_carve(&carver, slots * sizeof(double));
+    args->cells.g = sk_carve(&carver, slots * sizeof(double));
+    args->cells.hold = sk_carve(&carver, slots * sizeof(uint32_t));
+    args->cells.in_flight = sk_carve(&carver, slots * args->model.flight_words * sizeof(uint32_t));
     args->cells.stride = (uint32_t)slots;
-    args->mail.notices = carve(base, &used, slots * sizeof(sk_lif_notice));
-    args->mail.sums = carve(base, &used, sk_lif_sums_bytes(args->wiring.wide, slots));
-    args->counts = carve(base, &used, slots * sizeof(uint64_t));
-    args->log = carve(base, &used, own->spec->spikes ? seats * SK_SEAT_LOG * sizeof(uint64_t) : 0);
-    args->active = carve(base, &used, own->spec->active_counts ? slots * sizeof(uint64_t) : 0);
-    own->inbox = carve(base, &used, MOST_POSTED_BYTES + orders_bytes(own));
+    args->mail.notices = sk_carve(&carver, slots * sizeof(sk_lif_notice));
+    args->mail.sums = sk_carve(&carver, sk_lif_sums_bytes(args->wiring.wide, slots));
+    args->counts = sk_carve(&carver, slots * sizeof(uint64_t));
+    args->log = sk_carve_if(&carver, own->spec->spikes, seats * SK_SEAT_LOG * sizeof(uint64_t));
+    args->active = sk_carve_if(&carver, own->spec->active_counts, slots * sizeof(uint64_t));
+    own->inbox = sk_carve(&carver, MOST_POSTED_BYTES + orders_bytes(own));
     args->groups.count = groups->count;
     if (groups->count) {
-        args->groups.offsets = carve(base, &used, (groups->count + 1) * sizeof(uint32_t));
-        args->groups.members = carve(base, &used, groups->offsets[groups->count] * sizeof(uint32_t));
+        args->groups.offsets = sk_carve(&carver, (groups->count + 1) * sizeof(uint32_t));
+        args->groups.members = sk_carve(&carver, groups->offsets[groups->count] * sizeof(uint32_t));
     }
-    return used;
+    return carver.used;
 }
 
 static sk_status upload_groups(const crowd *own, sk_error *error) {

@@ -2,9 +2,10 @@
 // matter.
 #pragma once
 
+#include "kernels/cuda/barrier.cuh"
 #include "kernels/cuda/exp_lif/steps.cuh"
-#include "kernels/cuda/grid.cuh"
 #include "kernels/cuda/row_queue.cuh"
+#include "kernels/cuda/run.cuh"
 
 __device__ __forceinline__ uint32_t window_length(const sk_lif &model, uint64_t steps_left) {
     return (uint32_t)sk_min(steps_left, min(model.delay + 1, SK_LIF_WINDOW));

@@ -2,8 +2,9 @@
 // change the result.
 #pragma once
 
-#include "kernels/cuda/grid.cuh"
+#include "kernels/cuda/barrier.cuh"
 #include "kernels/cuda/row_queue.cuh"
+#include "kernels/cuda/run.cuh"
 #include "kernels/cuda/tick/fold.cuh"
 #include "kernels/cuda/tick/kernel.h"
 

@@ -1,0 +1,59 @@
+// Launching kernels whose blocks wait for each other, or for the kernel before.
+#pragma once
+
+#include "kernels/cuda/run.h"
+
+// For __launch_bounds__ of blocks a little over 512 threads: Turing holds only 1,024 on an SM.
+#if __CUDA_ARCH__ == 750
+#define SK_CUDA_SMALL_BLOCKS_PER_SM 1
+#else
+#define SK_CUDA_SMALL_BLOCKS_PER_SM SK_CUDA_BLOCKS_PER_SM
+#endif
+
+// Lets a kernel have this much shared memory, and says how many of its blocks fit on an SM.
+template <typename Kernel>
+cudaError_t blocks_per_sm(Kernel kernel, uint32_t threads, size_t shared_bytes, int *blocks) {
+    cudaError_t code =
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)shared_bytes);
+    return code ? code
+                : cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, kernel, (int)threads, shared_bytes);
+}
+
+// Blocks that wait for each other must all be resident, which only a cooperative launch promises.
+template <typename Args>
+cudaError_t launch_resident(void (*kernel)(Args), const Args &args, uint32_t blocks, uint32_t threads,
+                            size_t shared_bytes, cudaStream_t stream) {
+    void *arguments[] = {(void *)&args};
+    if (blocks == 1)
+        return cudaLaunchKernel((void *)kernel, blocks, threads, arguments, shared_bytes, stream);
+    return cudaLaunchCooperativeKernel((void *)kernel, blocks, threads, arguments, shared_bytes, stream);
+}
+
+// From sm_90 on, a kernel can be set up on the SMs while the one before it still runs, which hides its
+// launch.
+__device__ __forceinline__ void let_next_kernel_start() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// A kernel launched early calls this before it touches anything that the previous one writes.
+__device__ __forceinline__ void await_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+inline bool can_launch_early(const cudaFuncAttributes &kernel) {
+    return kernel.ptxVersion >= 90;
+}
+
+template <typename... Args>
+cudaError_t launch_after(bool early, void (*kernel)(Args...), uint32_t blocks, uint32_t threads,
+                         cudaStream_t stream, const Args &...args) {
+    cudaLaunchAttribute overlap = {};
+    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    overlap.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchConfig_t config = {blocks, threads, 0, stream, &overlap, early};
+    return cudaLaunchKernelEx(&config, kernel, args...);
+}

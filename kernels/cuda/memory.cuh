@@ -1,0 +1,34 @@
+// Global memory that blocks share, and keeping what they only read in L1.
+#pragma once
+
+#include <cstdint>
+
+// Reads what another block wrote, from L2.
+__device__ __forceinline__ uint32_t load_coherent(const uint32_t *from) {
+    uint32_t value;
+    asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(from) : "memory");
+    return value;
+}
+
+// Atomics that send no answer back. In a kernel with a fence, the compiler's own always do.
+__device__ __forceinline__ void post_or(uint32_t *to, uint32_t bits) {
+    asm volatile("red.relaxed.gpu.global.or.b32 [%0], %1;" ::"l"(to), "r"(bits) : "memory");
+}
+
+template <typename Integer> __device__ __forceinline__ void post_add(Integer *to, int64_t amount) {
+    if constexpr (sizeof(Integer) == 4)
+        asm volatile("red.relaxed.gpu.global.add.u32 [%0], %1;" ::"l"(to), "r"((int32_t)amount) : "memory");
+    else
+        asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(to), "l"(amount) : "memory");
+}
+
+// The block reads these bytes once, so that they are in L1 when a step needs them.
+__device__ inline void warm_cache(const void *from, uint32_t bytes, uint32_t &sink) {
+    constexpr uint32_t SECTOR = 32;
+    uint32_t seen = 0;
+#pragma unroll 4
+    for (uint32_t at = threadIdx.x * SECTOR; at < bytes; at += blockDim.x * SECTOR)
+        seen += __ldg(static_cast<const uint8_t *>(from) + at);
+    if (seen == UINT32_MAX) // never, but the compiler must keep the loads
+        sink = seen;
+}
