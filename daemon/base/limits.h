@@ -8,6 +8,8 @@
 #define MIB (1024 * KIB)
 
 #define MAX_REQUEST_BYTES (64 * MIB)
+/* nng buffers a whole message before its token can be seen, so this bounds what a stranger can cost. */
+#define MAX_NETWORK_MESSAGE_BYTES (2 * MIB)
 #define MAX_REPLY_BYTES (256 * MIB)
 #define FULL_REPLY_BYTES (64 * MIB) /* a Step ends after the slice that passes this */
 #define CHUNK_BYTES (8 * MIB)       /* of a reply that the client can ask the rest of */

@@ -159,9 +159,15 @@ static void on_held(struct hold *hold) {
     handle(call);
 }
 
+static void take_piece(struct call *call);
+
 static void route_call(struct call *call) {
     call->request = call->state;
     call->state = NULL;
+    if (call->request->piece) {
+        take_piece(call);
+        return;
+    }
     const struct route *route = call->route = route_find(call->request->call_case);
     if (!route) {
         call_refuse(call, FAULT(UNSUPPORTED), "the request has no call that this server knows");
@@ -199,8 +205,28 @@ static bool admit_large(struct call *call) {
                     call->request_bytes, MAX_REQUEST_BYTES);
     if (!within_queue_quota(call) || !charge(&call->caller->host_memory, call->request_bytes, &call->fault))
         return false;
-    call->charged_bytes = call->request_bytes;
+    call->charged_bytes += call->request_bytes;
     return true;
+}
+
+/* The last piece's call becomes that of the whole request. */
+static void take_piece(struct call *call) {
+    struct peer *peer = call->exchange->peer;
+    if (call->request->call_case) {
+        call_refuse(call, FAULT(INVALID), "a request holds a call or a piece, not both");
+        return;
+    }
+    bool added =
+        peer && assembly_add(&peer->assembly, call->request->piece, &call->caller->host_memory, &call->fault);
+    nng_msg *whole = added ? assembly_take(&peer->assembly) : NULL;
+    call->request_bytes = whole ? nng_msg_len(whole) : 0;
+    if (!whole || !admit_large(call)) {
+        nng_msg_free(whole);
+        call_finish(call);
+        return;
+    }
+    call->state = whole;
+    call_work(call, effort_if(call->request_bytes > LOOP_BYTES), parse, route_call);
 }
 
 void rpc_receive(void *context, struct exchange *exchange) {

@@ -1,6 +1,7 @@
 /* Calls about the server itself, and those that are the same for every kind of object. */
 #include "daemon/rpc/handlers.h"
 #include "daemon/scheduler/scheduler.h"
+#include "daemon/transport/transport.h"
 
 #include <string.h>
 
@@ -47,6 +48,8 @@ void handle_server_info(struct call *call) {
     for (size_t i = 0; i < info->n_models; i++)
         info->models[i] = arena_text(arena, sk_model_name(sk_model_at(i)));
     info->limits = describe_limits(arena);
+    const struct peer *peer = call->exchange->peer;
+    info->limits->message_bytes = peer ? peer->message_limit : 0;
     info->user = arena_text(arena, call->caller->name);
     info->administrator = call->caller->administrator;
     info->persistent = call->server->persistence != NULL;

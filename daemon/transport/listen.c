@@ -20,13 +20,17 @@ bool listener_is_local(nng_listener listener) {
     return has_scheme(listener, "ipc");
 }
 
+size_t listener_message_limit(nng_listener listener) {
+    return listener_is_local(listener) ? MAX_REQUEST_BYTES : MAX_NETWORK_MESSAGE_BYTES;
+}
+
 static bool listen_on(nng_socket socket, const char *address, const daemon_config *config,
                       nng_listener *listener, struct fault *why) {
     config_problem problem;
     int status = nng_listener_create(listener, socket, address);
     if (status == 0)
-        status =
-            nng_listener_set_size(*listener, NNG_OPT_RECVMAXSZ, MAX_REQUEST_BYTES + REQUEST_HEADER_BYTES);
+        status = nng_listener_set_size(*listener, NNG_OPT_RECVMAXSZ,
+                                       listener_message_limit(*listener) + REQUEST_HEADER_BYTES);
     if (status == 0)
         status = listener_is_local(*listener)
                      ? nng_listener_set_int(*listener, NNG_OPT_IPC_PERMISSIONS, (int)config->socket_mode)

@@ -11,5 +11,6 @@ bool listen_on_all(nng_socket socket, const daemon_config *config, struct fault 
 
 /* Whether its peers are on this machine, and so known by their uid. */
 bool listener_is_local(nng_listener listener);
+size_t listener_message_limit(nng_listener listener);
 
 #endif

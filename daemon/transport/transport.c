@@ -62,6 +62,7 @@ static struct peer *peer_new(nng_pipe pipe) {
     list_init(&peer->exchanges);
     peer->pipe = pipe;
     peer->connected_ns = now_ns();
+    peer->message_limit = listener_message_limit(nng_pipe_listener(pipe));
     uint64_t uid;
     if (!listener_is_local(nng_pipe_listener(pipe)) ||
         nng_pipe_get_uint64(pipe, NNG_OPT_IPC_PEER_UID, &uid) != 0 ||
@@ -206,6 +207,7 @@ static void peer_remove(struct transport *transport, struct peer *peer) {
         else if (exchange->on_hangup)
             exchange->on_hangup(exchange->context);
     }
+    assembly_drop(&peer->assembly);
     free(peer);
 }
 

@@ -8,6 +8,7 @@
 #include "daemon/base/fault.h"
 #include "daemon/base/list.h"
 #include "daemon/config/config.h"
+#include "daemon/transport/assembly.h"
 #include "daemon/users/identity.h"
 
 #include <nng/nng.h>
@@ -21,7 +22,8 @@ struct peer {
     char user[USER_NAME_SIZE];   /* empty unless it is on ipc */
     char holder[USER_NAME_SIZE]; /* whose connection it counts as; while empty, it is on borrowed time */
     uint64_t connected_ns;
-    size_t exchange_count, unsent_bytes;
+    size_t exchange_count, unsent_bytes, message_limit;
+    struct assembly assembly;
 };
 
 struct exchange {

@@ -190,6 +190,7 @@ void harness_stop(void) {
                 tenant_device_bytes(tenant, &server) == 0);
     }
     REQUIRE(!server.device_failed);
+    assembly_drop(&stand_in.peer.assembly);
     server_free(&server);
     REQUIRE(uv_loop_close(&events) == 0);
 }

@@ -162,6 +162,12 @@ def test_strangers_get_little_time_and_memory(start_daemon):
     wait_for(lambda: process.num_fds() <= descriptors)
 
 
+def test_a_stranger_cannot_make_the_daemon_buffer_a_large_message(start_daemon):
+    daemon = start_daemon(tcp=True)
+    with connect_as_stranger(daemon) as stranger, pytest.raises(ConnectionError):
+        stranger.sendall((48 * MIB).to_bytes(8, "big") + bytes(47 * MIB))
+
+
 def test_with_no_quotas_the_machine_s_memory_is_the_limit(start_daemon, tmp_path, state):
     options = {"program": "spiked_with_hooks", "env": {"SPIKED_FAULTS": str(tmp_path)}, "backend": "cpu"}
     daemon = start_daemon(state=state, **options)

@@ -157,6 +157,8 @@ def test_both_clients_work_over_tls_and_verify_the_server(configured, tmp_path):
 
     ada = daemon.connect(address, token=token, ca_file=certificate)
     assert small_graph(ada).network(spiked.Tick()).step(10).step == 10
+    in_pieces = os.urandom(2 * ada.limits.message_bytes)
+    assert ada.call(echo={"data": in_pieces}).data == in_pieces
     assert "brain" in list_graphs_in_c(address, token, certificate).stdout
     with pytest.raises(spiked.UnauthenticatedError):
         daemon.connect(address, ca_file=certificate)

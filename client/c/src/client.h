@@ -23,7 +23,7 @@ struct spiked_client {
     spiked_options options; /* the strings are the client's own */
     channel *channel;       /* NULL while disconnected */
     uint64_t id, sequence;
-    uint64_t instance, request_limit; /* of the server at the other end */
+    uint64_t instance, request_limit, message_limit; /* of the server at the other end */
     uint64_t last_reply_ns;
 
     buffer request; /* encoded, after CHANNEL_HEADROOM; kept for sending again */

@@ -8,7 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_RETRY_MS = 10000, FIRST_PAUSE_MS = 1, IDLE_MS = 20, MS = 1000000 };
+enum {
+    DEFAULT_RETRY_MS = 10000,
+    FIRST_PAUSE_MS = 1,
+    IDLE_MS = 20,
+    MS = 1000000,
+    PIECE_ENVELOPE_BYTES = 1024
+};
 
 spiked_status patience_check(const patience *self) {
     const spiked_options *options = self->options;
@@ -29,19 +35,60 @@ void exchange_disconnect(spiked_client *client) {
     client->channel = NULL;
 }
 
-/* Learns which server this is and what it accepts. It leaves client->request alone. */
+/* For the requests that the exchange makes itself. It leaves client->request alone. */
+static spiked_status send_aside(spiked_client *client, Spiked__V1__Request *request, const patience *wait) {
+    request->token = (char *)client->options.token;
+    uint8_t *encoded = malloc(CHANNEL_HEADROOM + spiked__v1__request__get_packed_size(request));
+    if (!encoded)
+        return failure(SPIKED_NO_MEMORY, "no memory for a request");
+    size_t bytes = spiked__v1__request__pack(request, encoded + CHANNEL_HEADROOM);
+    spiked_status status = client->channel->send(client->channel, encoded + CHANNEL_HEADROOM, bytes, wait);
+    free(encoded);
+    return status;
+}
+
+static spiked_status await_done(spiked_client *client, const patience *wait) {
+    spiked_array reply;
+    spiked_status status = client->channel->receive(client->channel, &reply, wait);
+    if (status)
+        return status;
+    Spiked__V1__Response *response = spiked__v1__response__unpack(NULL, reply.count, reply.data);
+    if (response && response->result_case == SPIKED__V1__RESPONSE__RESULT_ERROR)
+        status = server_failure(response->error);
+    else if (!response || response->result_case != SPIKED__V1__RESPONSE__RESULT_DONE)
+        status = failure(SPIKED_PROTOCOL, "the server did not acknowledge a piece of the request");
+    spiked__v1__response__free_unpacked(response, NULL);
+    return status;
+}
+
+/* Sends client->request, in pieces if the connection takes no message of its size. */
+static spiked_status send_request(spiked_client *client, const patience *wait) {
+    uint8_t *bytes = client->request.data + CHANNEL_HEADROOM;
+    if (client->request_bytes <= client->message_limit)
+        return client->channel->send(client->channel, bytes, client->request_bytes, wait);
+    Spiked__V1__Piece piece = SPIKED__V1__PIECE__INIT;
+    Spiked__V1__Request request = SPIKED__V1__REQUEST__INIT;
+    request.piece = &piece;
+    piece.total = client->request_bytes;
+    spiked_status status = SPIKED_OK;
+    for (size_t most = client->message_limit - PIECE_ENVELOPE_BYTES; !status && piece.offset < piece.total;
+         piece.offset += most) {
+        size_t left = piece.total - piece.offset;
+        piece.data = (ProtobufCBinaryData){left < most ? left : most, bytes + piece.offset};
+        status = send_aside(client, &request, wait);
+        if (!status && left > most)
+            status = await_done(client, wait);
+    }
+    return status;
+}
+
+/* Learns which server this is and what it accepts. */
 static spiked_status introduce(spiked_client *client, const patience *wait) {
     Spiked__V1__Empty empty = SPIKED__V1__EMPTY__INIT;
     Spiked__V1__Request request = SPIKED__V1__REQUEST__INIT;
-    request.token = (char *)client->options.token;
     request.call_case = SPIKED__V1__REQUEST__CALL_SERVER_INFO;
     request.server_info = &empty;
-    uint8_t *encoded = malloc(CHANNEL_HEADROOM + spiked__v1__request__get_packed_size(&request));
-    if (!encoded)
-        return failure(SPIKED_NO_MEMORY, "no memory for a request");
-    size_t bytes = spiked__v1__request__pack(&request, encoded + CHANNEL_HEADROOM);
-    spiked_status status = client->channel->send(client->channel, encoded + CHANNEL_HEADROOM, bytes, wait);
-    free(encoded);
+    spiked_status status = send_aside(client, &request, wait);
     spiked_array reply;
     if (status || (status = client->channel->receive(client->channel, &reply, wait)))
         return status;
@@ -50,9 +97,10 @@ static spiked_status introduce(spiked_client *client, const patience *wait) {
     if (response && response->result_case == SPIKED__V1__RESPONSE__RESULT_ERROR) {
         status = server_failure(response->error);
     } else if (response && response->result_case == SPIKED__V1__RESPONSE__RESULT_SERVER &&
-               response->server->limits) {
+               response->server->limits && response->server->limits->message_bytes > PIECE_ENVELOPE_BYTES) {
         client->instance = response->server->instance;
         client->request_limit = response->server->limits->request_bytes;
+        client->message_limit = response->server->limits->message_bytes;
     } else {
         status = failure(SPIKED_PROTOCOL, "what listens there is not spiked");
     }
@@ -105,8 +153,7 @@ static spiked_status deliver(spiked_client *client, retries *attempts, const pat
         if (!status && instance && *instance != client->instance)
             return failure(SPIKED_DISCONNECTED, "the server has restarted");
         if (!status)
-            status = client->channel->send(client->channel, client->request.data + CHANNEL_HEADROOM,
-                                           client->request_bytes, wait);
+            status = send_request(client, wait);
         if (!status)
             return SPIKED_OK;
         exchange_disconnect(client);

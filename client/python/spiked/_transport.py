@@ -10,6 +10,7 @@ import atexit
 import math
 import os
 import secrets
+import sys
 import time
 import weakref
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from .v1 import rpc_pb2
 
 _POLL_MS = 100  # how often a wait tells its watcher, and looks at the time
 _REDIAL_SECONDS = 0.05
+_PIECE_ENVELOPE_BYTES = 1024
 
 _Result = TypeVar("_Result")
 
@@ -32,6 +34,16 @@ class Watcher:
 
     waiting: Callable[[], None]
     interrupted: Callable[[], None]  # hurries the reply, which is then still waited for
+
+
+def _result(reply: bytes | memoryview) -> Any:
+    response = rpc_pb2.Response.FromString(bytes(reply))
+    member = response.WhichOneof("result")
+    if member == "error":
+        raise errors.from_message(response.error)
+    if member is None:
+        raise errors.UnsupportedError("the server's reply is of a kind that this client does not know")
+    return getattr(response, member)
 
 
 class _Channel:
@@ -55,13 +67,16 @@ class _Channel:
         self._closed = True
         self.disconnect()
 
-    def exchange(self, request: bytes, watcher: Watcher | None) -> bytes | memoryview:
+    def exchange(self, request: bytes, message_limit: int, watcher: Watcher | None) -> bytes | memoryview:
         give_up = math.inf
         while not self._closed:
             sent = math.inf
             try:
                 connection = self._connection or self.connect()
-                self._use(connection.send, request)
+                if len(request) <= message_limit:
+                    self._use(connection.send, request)
+                else:
+                    self._send_in_pieces(connection, request, message_limit - _PIECE_ENVELOPE_BYTES)
                 sent = time.monotonic()
                 return self._receive(connection, watcher, sent)
             except errors.SpikedError:
@@ -75,6 +90,16 @@ class _Channel:
                     raise errors.DisconnectedError(f"lost {self._endpoint.address}: {error}") from None
                 time.sleep(_REDIAL_SECONDS)
         raise errors.DisconnectedError(f"the connection to {self._endpoint.address} is closed")
+
+    def _send_in_pieces(self, connection: Connection, request: bytes, most: int) -> None:
+        """The last piece's reply is the request's, and is left to the caller."""
+        for offset in range(0, len(request), most):
+            piece = rpc_pb2.Piece(offset=offset, total=len(request), data=request[offset : offset + most])
+            self._use(
+                connection.send, rpc_pb2.Request(token=self._endpoint.token, piece=piece).SerializeToString()
+            )
+            if offset + most < len(request):
+                _result(self._receive(connection, None, time.monotonic()))
 
     def _use(self, transfer: Callable[[Any], _Result], argument: object) -> _Result:
         try:
@@ -115,7 +140,7 @@ class Transport:
         self._refuse_if_forked()
         Transport._connected = True
         self.endpoint = endpoint
-        self.request_limit = math.inf
+        self.request_limit = self.message_limit = sys.maxsize
         self.closed = False
         first = _Channel(endpoint)
         try:
@@ -163,15 +188,9 @@ class Transport:
                     f"this {request.WhichOneof('call')} request has {len(data)} bytes, "
                     f"and the server takes at most {self.request_limit}"
                 )
-            response = rpc_pb2.Response.FromString(bytes(channel.exchange(data, watcher)))
+            return _result(channel.exchange(data, self.message_limit, watcher))
         finally:
             self._idle.append(channel)
-        member = response.WhichOneof("result")
-        if member == "error":
-            raise errors.from_message(response.error)
-        if member is None:
-            raise errors.UnsupportedError("the server's reply is of a kind that this client does not know")
-        return getattr(response, member)
 
     def close(self) -> None:
         self.closed = True

@@ -74,6 +74,7 @@ class Server:
         self.user = info.user
         self.limits = info.limits
         transport.request_limit = info.limits.request_bytes
+        transport.message_limit = info.limits.message_bytes
 
     def call(self, **call: Any) -> Any:
         """Makes any call of the protocol, as in `call(echo={"data": b"hi"})`, and returns its result."""
