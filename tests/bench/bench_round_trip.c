@@ -35,16 +35,19 @@ static void echo(const loop *self, size_t round) {
     check(spiked_echo(self->client, NULL, 0));
 }
 
-static void time_rounds(const loop *self, void (*call)(const loop *, size_t), uint64_t period_ns,
-                        double *samples_us, size_t count) {
+/* Returns how many were run: a paced loop that falls behind still ends on time. */
+static size_t time_rounds(const loop *self, void (*call)(const loop *, size_t), uint64_t period_ns,
+                          double *samples_us, size_t count) {
     uint64_t origin = clock_ns();
-    for (size_t round = 0; round < count; round++) {
+    size_t round = 0;
+    for (; round < count && (!period_ns || clock_ns() - origin <= count * period_ns); round++) {
         if (period_ns)
             sleep_until(origin + round * period_ns);
         uint64_t start = clock_ns();
         call(self, round);
         samples_us[round] = (clock_ns() - start) * 1e-3;
     }
+    return round;
 }
 
 static void measure(loop *self, spiked_options options) {
@@ -54,13 +57,13 @@ static void measure(loop *self, spiked_options options) {
     for (size_t round = 0; round < WARM_UP_ROUNDS; round++)
         step(self, round);
     /* A paced loop must run unbroken, so its echoes follow it, unpaced. */
-    size_t block = self->period_ns ? self->rounds : BLOCK_ROUNDS;
+    size_t block = self->period_ns ? self->rounds : BLOCK_ROUNDS, stepped = 0;
     for (size_t done = 0; done < self->rounds; done += block) {
         size_t count = self->rounds - done < block ? self->rounds - done : block;
-        time_rounds(self, step, self->period_ns, steps + done, count);
+        stepped += time_rounds(self, step, self->period_ns, steps + stepped, count);
         time_rounds(self, echo, 0, echoes + done, count);
     }
-    print_distribution("step", steps, self->rounds);
+    print_distribution("step", steps, stepped);
     printf(", ");
     print_distribution("echo", echoes, self->rounds);
     free(steps);
