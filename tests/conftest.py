@@ -1,7 +1,6 @@
 """Fixtures for every test that needs a daemon. Its back end is SPIKED_TEST_BACKEND."""
 
 import os
-import re
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.daemon import BACKEND, BIN, ROOT, Daemon  # noqa: E402
+from tests.support.daemon import BACKEND, ROOT, Daemon, is_sanitised  # noqa: E402
 
 
 def clear(server):
@@ -76,7 +75,7 @@ def gpu():
 @pytest.fixture(scope="session")
 def unsanitised():
     """For slow tests whose code paths quicker ones cover too."""
-    if re.search(rb"__[at]san_init", (BIN / "spiked").read_bytes()):
+    if is_sanitised():
         pytest.skip("too slow under a sanitizer")
 
 

@@ -16,7 +16,7 @@ import psutil
 from tests.ops.helpers import events
 from tests.soak.rude import Rude
 from tests.soak.scientist import Scientist
-from tests.support.daemon import BACKEND, Daemon
+from tests.support.daemon import BACKEND, Daemon, is_sanitised
 
 CALM_FRACTION = 0.25  # of the run, at its end, has no kills, so that a leak has time to show
 MEMORY_SLACK = 16 << 20
@@ -81,7 +81,9 @@ def soak(run, seconds, clients, seed, state):
     run.restart(gently=False)
     for scientist in scientists:
         run.guard(scientist.audit)
-    if memory[1] > memory[0] + MEMORY_SLACK or descriptors[1] > descriptors[0] + clients:
+    # A sanitizer's own records grow as it runs, so there the resident size says nothing of the daemon.
+    memory_grew = memory[1] > memory[0] + MEMORY_SLACK and not is_sanitised()
+    if memory_grew or descriptors[1] > descriptors[0] + clients:
         run.failures.append(f"memory {memory} or descriptors {descriptors} grew")
     run.failures += map(
         str, events(run.daemon, "a file was set aside") + events(run.daemon, "storage failed")

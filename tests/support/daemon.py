@@ -17,6 +17,10 @@ BIN = Path(os.environ.get("SPIKED_BIN", ROOT / "build" / "bin"))
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error:")
 
 
+def is_sanitised():
+    return re.search(rb"__[at]san_init", (BIN / "spiked").read_bytes()) is not None
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
