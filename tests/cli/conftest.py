@@ -39,7 +39,7 @@ def quiet(ctl, chain):
 
 
 @pytest.fixture
-def busy(ctl):
-    """The noisy network "n" on the generated graph "g"."""
+def busy(ctl, request):
+    """The noisy network "n" on the generated graph "g". A parameter gives more options for it."""
     ctl("graph generate g --neurons 1000 --edges 10000 --seed 3")
-    ctl("network create n g --seed 5")
+    ctl(f"network create n g --seed 5 {getattr(request, 'param', '')}")

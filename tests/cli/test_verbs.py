@@ -171,7 +171,7 @@ def test_a_detached_job_is_read_later(ctl, chain):
 
 def test_a_clock_runs_and_its_frames_are_printed(ctl, quiet):
     ctl(f"input events n kick {A} 4 2")
-    assert ctl("clock start n --period 2ms --sum all --paused")["clock"]["period_steps"] == 2
+    assert ctl("clock start n --period 2ms --speed 0.2 --sum all --paused")["clock"]["period_steps"] == 2
     ctl.refusal("step n 1", 5)
     ctl("clock resume n")
     assert [frame["sums"] for frame in ctl.lines("clock frames n --from 0 --count 5")] == [
@@ -235,7 +235,7 @@ def test_live_views_draw_and_give_the_terminal_back(ctl, busy, line, sign):
 
 def test_a_trace_has_tracks_whose_spans_do_not_overlap(ctl, busy):
     assert "did nothing" in ctl.refusal("trace n t.json --ms 1", 5)
-    ctl("clock start n --period 2")
+    ctl("clock start n --period 2 --speed 0.2")
     summary = ctl("trace n t.json --ms 300")
     events = json.loads((ctl.folder / "t.json").read_text())["traceEvents"]
     names = {(event["pid"], event["tid"]): event["args"]["name"] for event in events if event["ph"] == "M"}

@@ -6,11 +6,19 @@ from concurrent import futures
 import numpy as np
 import pynng
 import pytest
+from spiked.v1 import rpc_pb2
 
 import spiked
-from spiked.v1 import rpc_pb2
 from tests.support import cases
-from tests.support.networks import FOR_EVER, eventually, lively, lively_graph, lively_options, wired
+from tests.support.networks import (
+    FOR_EVER,
+    eventually,
+    lively,
+    lively_graph,
+    lively_options,
+    unhurried_clock,
+    wired,
+)
 
 NAN, INF = float("nan"), float("inf")
 
@@ -221,7 +229,7 @@ def test_every_call_in_every_state_leaves_others_intact(server, bystander, backg
         for thing in (job, network, graph):
             thing.delete()
     elif state != "idle":
-        network.start_clock(10, paused=state == "paused")
+        unhurried_clock(network, 10, paused=state == "paused")
     calls = sorted(rpc_pb2.Request.DESCRIPTOR.oneofs_by_name["call"].fields, key=lambda c: "delete" in c.name)
 
     def attempt(call):

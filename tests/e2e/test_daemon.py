@@ -13,7 +13,7 @@ import pytest
 
 import spiked
 from tests.support.daemon import BIN
-from tests.support.networks import FOR_EVER, eventually, lively, lively_graph
+from tests.support.networks import FOR_EVER, eventually, lively, lively_graph, unhurried_clock
 
 
 def test_it_says_what_it_runs_on_and_why(server, backend):
@@ -45,7 +45,7 @@ def test_an_idle_daemon_uses_no_cpu(server, daemon, kind):
     network = lively(lively_graph(server), kind)
     network.subscribe()
     network.step(100)
-    network.start_clock(10, paused=True)
+    unhurried_clock(network, 10, paused=True)
     process = psutil.Process(daemon.pid)
 
     def slept():
@@ -61,7 +61,7 @@ def test_it_stops_cleanly_in_the_midst_of_work(start_daemon, background):
     server = daemon.connect(retry_seconds=0)
     graph = lively_graph(server)
     stepping, idle = lively(graph), lively(graph)
-    lively(graph, "exp_lif").start_clock(10)
+    unhurried_clock(lively(graph, "exp_lif"), 10)
     graph.start_trials(spiked.ExpLIF(), poisson={0: 100}, seconds=100, trials=10_000)
     server.call(begin_upload={"name": "half", "neurons": 5, "edges": 5})
     background(idle.subscribe().read, 20)

@@ -7,11 +7,20 @@ import time
 
 import numpy as np
 import pytest
+from spiked.v1 import network_pb2
 
 import spiked
-from spiked.v1 import network_pb2
 from tests.support import cases
-from tests.support.networks import assert_same_bits, eventually, lively, lively_graph, random_wiring, wired
+from tests.support.networks import (
+    UNHURRIED_MS,
+    assert_same_bits,
+    eventually,
+    lively,
+    lively_graph,
+    random_wiring,
+    unhurried_clock,
+    wired,
+)
 
 MIRROR = spiked.Tick(kicks=0, baseline_max=0, decay=1, refractory=0)
 READOUT = spiked.Readout(range(40), np.random.default_rng(0).normal(size=(2, 40)), tau_ms=20)
@@ -49,7 +58,7 @@ def test_one_round_trip_carries_inputs_and_a_reward_and_returns_everything(serve
 def test_a_clock_gives_the_bits_of_steps_and_does_not_drift(server, kind):
     graph = lively_graph(server)
     network, twin = lively(graph, kind), lively(graph, kind)
-    with network.start_clock(7, speed=3 * network.dt_ms, spikes=True, counts=[0, 1]) as clock:
+    with network.start_clock(7, speed=0.6 * network.dt_ms, spikes=True, counts=[0, 1]) as clock:
         frames = take(clock, 60)
         with pytest.raises(spiked.ConflictError):
             network.step()
@@ -58,7 +67,7 @@ def test_a_clock_gives_the_bits_of_steps_and_does_not_drift(server, kind):
         assert (frame.period, frame.skipped, frame.first_step) == (period, 0, 7 * period)
         assert_same_bits(frame.spikes.indices, expected.spikes.indices)
         assert_same_bits(frame.counts, expected.counts)
-        assert frame.due_ns - frames[0].due_ns == pytest.approx(period * 7e6 / 3, abs=100)
+        assert frame.due_ns - frames[0].due_ns == pytest.approx(period * 7e6 / 0.6, abs=100)
         assert frame.ready_ns >= frame.due_ns
     twin.step(network.now - twin.now)
     assert cases.run(network, [30]) == cases.run(twin, [30])
@@ -66,7 +75,7 @@ def test_a_clock_gives_the_bits_of_steps_and_does_not_drift(server, kind):
 
 def test_stamped_inputs_land_on_their_step_and_late_ones_as_chosen(server):
     network = wired(server, 2).network(MIRROR, inputs={"in": spiked.Drive([0, 1])})
-    with network.start_clock(4, spikes=True, paused=True) as clock:
+    with unhurried_clock(network, 4, spikes=True, paused=True) as clock:
         assert network.change({"in": [1, 0]}, at=10, expires_after=3) == ([10], 0)
         clock.resume()
         frames = []
@@ -85,7 +94,7 @@ def test_stamped_inputs_land_on_their_step_and_late_ones_as_chosen(server):
 
 def test_pause_and_resume(server):
     network = lively(lively_graph(server))
-    with network.start_clock(2) as clock:
+    with unhurried_clock(network, 2) as clock:
         eventually(lambda: network.now)
         clock.pause()
         paused_at, paused_ns = network.now, time.monotonic_ns()
@@ -98,7 +107,7 @@ def test_pause_and_resume(server):
 
 def test_a_network_pauses_when_its_controller_falls_silent(server):
     network = lively(lively_graph(server))
-    with network.start_clock(2, silence_ms=30) as clock:
+    with unhurried_clock(network, 2, silence_ms=30) as clock:
         with pytest.raises(spiked.ConflictError, match="silence_ms"):
             list(clock)
         assert clock.info().state == network_pb2.CLOCK_STATE_SILENT
@@ -128,7 +137,7 @@ def test_after_an_overrun_it_catches_up_without_skipping_and_counts_the_misses(s
 
 def test_the_latest_output_only(server):
     network = lively(lively_graph(server))
-    with network.start_clock(1, latest=True, groups=[range(20)]) as clock:
+    with unhurried_clock(network, 1, latest=True, groups=[range(20)]) as clock:
         eventually(lambda: network.now > 50)
         (frame,) = clock.read()
         assert frame.skipped == frame.period >= 49
@@ -149,7 +158,7 @@ def test_it_never_waits_for_a_reader(server):
 
 def test_leaving_the_loop_and_coming_back_loses_no_frame(server):
     network = lively(lively_graph(server))
-    with network.start_clock(2) as clock:
+    with unhurried_clock(network, 2) as clock:
         eventually(lambda: network.now > 40)
         assert [frame.period for frame in take(clock, 3) + take(clock, 3)] == list(range(6))
 
@@ -157,7 +166,7 @@ def test_leaving_the_loop_and_coming_back_loses_no_frame(server):
 def test_weights_are_replaced_while_the_clock_runs(server):
     network = lively(lively_graph(server))
     network.set_readout("out", spiked.Readout([0], [[0]], [1]))
-    with network.start_clock(2, readouts="out") as clock:
+    with unhurried_clock(network, 2, readouts="out") as clock:
         assert clock.read(20)[0].readouts["out"].tolist() == [1]
         network.set_readout("out", spiked.Readout([0], [[0]], [2]))
         assert any(frame.readouts["out"].tolist() == [2] for frame in clock)
@@ -175,10 +184,10 @@ def test_a_loop_over_a_bad_link_replays_bit_for_bit_on_the_cpu(remote, proxy, cp
     network.step(33)
     network.record()
     frames, late = [], 0
-    with network.start_clock(period_steps, spikes=True, readouts="out") as clock:
+    with unhurried_clock(network, period_steps, spikes=True, readouts="out") as clock:
         for frame in clock:
             frames.append(frame)
-            proxy.delay = 0.005 if 20 <= frame.period < 40 else 0
+            proxy.delay = 2.5e-3 * UNHURRIED_MS if 20 <= frame.period < 40 else 0
             if frame.period in (50, 70):
                 proxy.disconnect()
             if frame.period % 4 == 0:

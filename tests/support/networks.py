@@ -10,6 +10,8 @@ from tests.support import cases
 QUIET = spiked.Tick(kicks=0, baseline_max=0)
 ALL_FIRE = spiked.Tick(kicks=0, threshold=-1e9, refractory=0)
 FOR_EVER = 10**9
+# Processes that share a GPU wait milliseconds for their turns, and a shorter period would rightly be refused.
+UNHURRIED_MS = 10
 
 
 def wiring(neurons, edges=()):
@@ -41,6 +43,10 @@ def lively_options(kind):
 def lively(graph, kind="tick", name=None, **options):
     model, inputs = lively_options(kind)
     return graph.network(model, name, **{"seed": 7, "inputs": inputs, **options})
+
+
+def unhurried_clock(network, period_steps, **options):
+    return network.start_clock(period_steps, speed=period_steps * network.dt_ms / UNHURRIED_MS, **options)
 
 
 def random_split(rng, total, pieces):

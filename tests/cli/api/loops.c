@@ -90,10 +90,11 @@ TEST(a_clock_delivers_every_period_and_pauses) {
     spiked_ref network = quiet_network("n");
     kick(network, 4);
     spiked_network_info info;
-    ok(spiked_start_clock(client, network,
-                          &(spiked_clock){.period_steps = 2, .outputs.counts.active = true, .paused = true},
-                          &info));
-    assert_true(info.clock.state == SPIKED_CLOCK_PAUSED && info.clock.period_ns == 2000000);
+    ok(spiked_start_clock(
+        client, network,
+        &(spiked_clock){.period_steps = 2, .speed = 0.2, .outputs.counts.active = true, .paused = true},
+        &info));
+    assert_true(info.clock.state == SPIKED_CLOCK_PAUSED && info.clock.period_ns == 10000000);
     refused(spiked_step(client, network, &(spiked_step_request){.steps = 1}, NULL), SPIKED_CONFLICT, "clock");
     ok(spiked_resume_clock(client, network, NULL));
 
