@@ -6,9 +6,9 @@ from concurrent import futures
 import numpy as np
 import pynng
 import pytest
-from spiked.v1 import rpc_pb2
 
 import spiked
+from spiked.v1 import rpc_pb2
 from tests.support import cases
 from tests.support.networks import (
     FOR_EVER,

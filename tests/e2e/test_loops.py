@@ -7,9 +7,9 @@ import time
 
 import numpy as np
 import pytest
-from spiked.v1 import network_pb2
 
 import spiked
+from spiked.v1 import network_pb2
 from tests.support import cases
 from tests.support.networks import (
     UNHURRIED_MS,
