@@ -63,7 +63,9 @@ def test_a_stream_is_compact_from_any_cursor(server, wire):
         assert np.array_equal(spike_indices(compact.spikes), values(plain.spikes.neurons, "u4"))
 
 
-@pytest.mark.parametrize(("steps", "width"), [(200, 1), (900, 2), (200_000, 4)])
+@pytest.mark.parametrize(
+    ("steps", "width"), [(200, 1), (900, 2), pytest.param(200_000, 4, marks=pytest.mark.bulky)]
+)
 def test_counts_take_the_narrowest_width(server, wire, steps, width):
     network = driven_network(server, np.arange(300), neurons=300)
     step = {"network": ref(network), "steps": steps, "outputs": {"counts": {"active": True, "compact": True}}}

@@ -192,6 +192,7 @@ def test_garbage_bytes(daemon, bystander):
             assert rpc_pb2.Response.FromString(raw.recv()).error.message
 
 
+@pytest.mark.bulky
 def test_no_memory_left(start_daemon):
     server = start_daemon("--device-memory", 32 << 20).connect()
     small = lively_graph(server)

@@ -121,6 +121,7 @@ def test_gains_belong_to_the_network(server):
         assert network.state()["membrane"].tolist() == expected
 
 
+@pytest.mark.bulky
 def test_every_spike_arrives_when_they_fill_several_replies(server):
     size = 20_000
     steps = (160 << 20) // (4 * size)

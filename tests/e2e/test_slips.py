@@ -46,6 +46,7 @@ def test_one_neuron_or_one_step_serves_all_events(network):
     assert (list(spikes.steps), list(spikes.ids)) == ([2, 4, 4, 6], [0, 1, 2, 0])
 
 
+@pytest.mark.bulky
 def test_all_neurons_cost_no_memory_for_each_mention(server):
     graph = server.generate(None, 100_000, 1000)
     conditions = [spiked.Condition(poisson={graph.all: 0})] * 2000

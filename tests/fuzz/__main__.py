@@ -1,10 +1,11 @@
-"""Runs each fuzzer from its seeds, and exits nonzero on a finding, which is kept in the working folder."""
+"""Runs the fuzzers side by side, and exits nonzero on a finding, which is kept in the working folder."""
 
 import argparse
 import re
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.fuzz import seeds
@@ -46,10 +47,10 @@ def main():
     parser.add_argument("--only", choices=SEEDS)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    results = [
-        fuzz(target, options.seconds, options.seed) for target in ([options.only] if options.only else SEEDS)
-    ]
-    return 0 if all(results) else 1
+    targets = [options.only] if options.only else SEEDS
+    with ThreadPoolExecutor() as pool:
+        runs = [pool.submit(fuzz, target, options.seconds, options.seed) for target in targets]
+    return 0 if all(run.result() for run in runs) else 1
 
 
 if __name__ == "__main__":

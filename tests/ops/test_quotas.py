@@ -168,6 +168,7 @@ def test_a_stranger_cannot_make_the_daemon_buffer_a_large_message(start_daemon):
         stranger.sendall((48 * MIB).to_bytes(8, "big") + bytes(47 * MIB))
 
 
+@pytest.mark.bulky
 def test_with_no_quotas_the_machine_s_memory_is_the_limit(start_daemon, tmp_path, state):
     options = {"program": "spiked_with_hooks", "env": {"SPIKED_FAULTS": str(tmp_path)}, "backend": "cpu"}
     daemon = start_daemon(state=state, **options)

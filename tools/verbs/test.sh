@@ -5,7 +5,7 @@ end_to_end=(tests/e2e tests/daemon tests/cli tests/ops)
 
 unit_tests() { ctest --test-dir "$(build_folder "$1")" -j "$jobs" --output-on-failure --no-tests=error; }
 
-# python_tests FLAVOUR [PATH...]. Tests mostly wait for a daemon, so there are more workers than cores.
+# python_tests FLAVOUR [ARGUMENT...]. Tests mostly wait for a daemon, so there are more workers than cores.
 python_tests() {
     local workers=$((jobs < 8 ? jobs + 1 : 8))
     SPIKED_BIN=$(build_folder "$1")/bin python -m pytest -q -n "$workers" --dist worksteal "${@:2}"
@@ -15,7 +15,7 @@ stage_lint() { ./dev lint; }
 stage_unit() { compile release && unit_tests release; }
 stage_python() { compile release && python_tests release; }
 stage_asan() { compile asan && unit_tests asan && python_tests asan "${end_to_end[@]}"; }
-stage_tsan() { compile tsan && python_tests tsan "${end_to_end[@]}"; }
+stage_tsan() { compile tsan && python_tests tsan -m "not bulky" "${end_to_end[@]}"; }
 stage_fuzz() { ./dev fuzz 15; }
 
 stages=("$@")
