@@ -58,16 +58,16 @@ def test_one_round_trip_carries_inputs_and_a_reward_and_returns_everything(serve
 def test_a_clock_gives_the_bits_of_steps_and_does_not_drift(server, kind):
     graph = lively_graph(server)
     network, twin = lively(graph, kind), lively(graph, kind)
-    with network.start_clock(7, speed=0.6 * network.dt_ms, spikes=True, counts=[0, 1]) as clock:
+    with network.start_clock(35, speed=3 * network.dt_ms, spikes=True, counts=[0, 1]) as clock:
         frames = take(clock, 60)
         with pytest.raises(spiked.ConflictError):
             network.step()
     for period, frame in enumerate(frames):
-        expected = twin.step(7, spikes=True, counts=[0, 1])
-        assert (frame.period, frame.skipped, frame.first_step) == (period, 0, 7 * period)
+        expected = twin.step(35, spikes=True, counts=[0, 1])
+        assert (frame.period, frame.skipped, frame.first_step) == (period, 0, 35 * period)
         assert_same_bits(frame.spikes.indices, expected.spikes.indices)
         assert_same_bits(frame.counts, expected.counts)
-        assert frame.due_ns - frames[0].due_ns == pytest.approx(period * 7e6 / 0.6, abs=100)
+        assert frame.due_ns - frames[0].due_ns == pytest.approx(period * 35e6 / 3, abs=100)
         assert frame.ready_ns >= frame.due_ns
     twin.step(network.now - twin.now)
     assert cases.run(network, [30]) == cases.run(twin, [30])
