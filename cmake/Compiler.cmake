@@ -23,7 +23,7 @@ add_compile_definitions(_GNU_SOURCE SPIKED_VERSION="${PROJECT_VERSION}")
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-ffp-contract=off>")
 
 if(SPIKED_SANITIZE)
-    # Reports need only line tables, which are much quicker to compile than full debugging information.
+    # Reports need only line tables, which are quicker to compile than full debugging information.
     add_compile_options(
         -g1
         "$<$<COMPILE_LANGUAGE:C>:-fsanitize=${SPIKED_SANITIZE};-fno-sanitize-recover=all;-fno-omit-frame-pointer>")

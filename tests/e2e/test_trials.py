@@ -159,7 +159,6 @@ def test_an_endless_trial_delays_no_one_and_can_be_cancelled(server, kind):
     assert len(job.wait()) == 0
 
 
-@pytest.mark.bulky
 def test_trials_that_run_away_finish_exactly_and_hold_up_no_others(server):
     size, rng = 6000, np.random.default_rng(0)
     indptr = np.concatenate([[0], np.arange(size) * 12])
