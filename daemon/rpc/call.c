@@ -117,6 +117,7 @@ static void deliver(void *context) {
         exchange_drop(call->exchange);
     if (call->object && call->object->type->kind == KIND_NETWORK)
         timeline_note(call_network(call), "reply", call->finished_ns);
+    scheduler_linger(call->server->scheduler);
     call_free(call);
 }
 

@@ -1,5 +1,6 @@
 /* Starts slices and collects them. A GPU's slices must be polled for, so the loop spins while one runs, and
- * for a moment around urgent work; otherwise it sleeps until a lane or the alarm wakes it. */
+ * for a moment after a reply or before a clock is due; otherwise it sleeps until a lane or the alarm wakes
+ * it. */
 #include "daemon/scheduler/devices.h"
 #include "daemon/scheduler/policy.h"
 #include "daemon/transport/transport.h"
@@ -13,7 +14,7 @@
 
 #define LONG_SLICE_NS (10 * SLICE_NS)
 #define SPIN_TURN_NS (50 * NS_PER_US)  /* between looks at the loop's other events */
-#define LINGER_NS (400 * NS_PER_US)    /* after urgent work, so that the next request finds the loop awake */
+#define LINGER_NS (400 * NS_PER_US)    /* after a reply */
 #define WAKE_LEAD_NS (200 * NS_PER_US) /* before a clock is due, to cover the time that waking takes */
 
 #define EACH_DEVICE(device, scheduler)                 \
@@ -25,7 +26,7 @@
 static void on_spin(uv_idle_t *handle);
 
 /* On a CPU, spinning would take a core from the lanes. */
-static void linger(struct scheduler *scheduler) {
+void scheduler_linger(struct scheduler *scheduler) {
     if (!scheduler->on_gpu)
         return;
     scheduler->linger_until_ns = now_ns() + LINGER_NS;
@@ -107,8 +108,6 @@ static void finish_slice(struct device *device, struct lane *lane, const sk_resu
     struct runner *runner = lane->runner;
     runner->tenant->shares[device->index].running--;
     policy_charge(runner, lane->urgent, result->elapsed_ns);
-    if (runner->priority != PRIORITY_BULK)
-        linger(device->scheduler);
     lane->runner = NULL;
     lane->interrupted = false;
     if (result->error.status == SK_DEVICE_FAILED) {

@@ -77,6 +77,9 @@ void scheduler_withdraw(struct runner *runner); /* does nothing unless it is wai
 /* Keeps the slice that it is in, or waiting for, from being a long one. */
 void scheduler_hurry(struct runner *runner);
 
+/* Keeps the loop awake for a moment, since waking it would delay the next request. */
+void scheduler_linger(struct scheduler *scheduler);
+
 /* The device with most memory to spare. */
 struct device *scheduler_roomiest(struct scheduler *scheduler);
 
