@@ -48,7 +48,8 @@ class Table:
 
     def add(self, benchmark, figure):
         verdict = figure.verdict() if self.judged else ""
-        value = f"{figure.value:,.0f}" if abs(figure.value) >= 100 else f"{figure.value:.3g}"
+        digits = 6 if verdict == "MISSED" else 3  # a near miss must not round to its target
+        value = f"{figure.value:,.0f}" if abs(figure.value) >= 100 else f"{figure.value:.{digits}g}"
         self._row(figure.what, value, figure.unit, figure.target(), verdict, figure.note)
         given = {key: value for key, value in asdict(figure).items() if value not in (None, "")}
         self.record["figures"].append({"benchmark": benchmark, **given, "verdict": verdict or None})
