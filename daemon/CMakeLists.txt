@@ -5,7 +5,7 @@ target_link_libraries(spiked_daemon PUBLIC
     spiked_engine spiked_proto deps::nng deps::uv deps::sodium deps::jansson deps::config Threads::Threads m)
 
 # At -O2, GCC leaves loops of unknown length scalar, and these run over every value of a request.
-set_source_files_properties(base/array.c base/rope.c simulation/compact.c PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(base/array.c base/rope.c PROPERTIES COMPILE_OPTIONS -O3)
 
 add_executable(spiked main.c)
 target_link_libraries(spiked PRIVATE spiked_daemon)

@@ -274,12 +274,21 @@ typedef struct {
     uint32_t count;
 } sk_groups;
 
-/* The neurons that fired, ascending, and how often. */
+/* The neurons that fired, and how often. */
 typedef struct {
     size_t count;
-    uint32_t *neurons;
-    uint64_t *counts;
+    uint64_t *fired; /* a bit for each neuron, in `words` words that end with the last that fired */
+    void *
+        counts; /* one for each bit that is set, in the narrowest of 1, 2, 4 or 8 bytes that holds them all */
+    uint32_t words, width;
 } sk_active;
+
+/* Writes the `count` neurons, ascending, and their counts. */
+void sk_active_list(const sk_active *active, uint32_t *neurons, uint64_t *counts);
+
+/* Writes the counts of these neurons, which may be any. */
+sk_status sk_active_look_up(const sk_active *active, const uint32_t *neurons, size_t count, uint64_t *counts,
+                            sk_error *error);
 
 /* What to report if the slice runs all its steps. A slice of no steps reports at once. */
 typedef struct {

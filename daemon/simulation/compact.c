@@ -12,57 +12,19 @@ enum {
 
 /* ---- Counts ---- */
 
-static size_t bitmap_words(const sk_active *active) {
-    return active->neurons[active->count - 1] / 64 + 1;
-}
-
 bool compact_counts_pay(const sk_active *active) {
-    return active->count &&
-           bitmap_words(active) * sizeof(uint64_t) + LEAST_SAVING < active->count * sizeof(uint32_t);
-}
-
-static void set_bits(const uint32_t *restrict neurons, size_t count, uint64_t *restrict words) {
-    uint64_t word = 0; /* carried along, since reading back what was just stored is slow */
-    for (size_t i = 0, previous = 0; i < count; i++) {
-        size_t at = neurons[i] / 64;
-        word = (word & -(uint64_t)(at == previous)) | UINT64_C(1) << neurons[i] % 64;
-        words[previous = at] = word;
-    }
-}
-
-static uint32_t narrowest_width(const uint64_t *counts, size_t count) {
-    uint64_t bits = 0;
-    for (size_t i = 0; i < count; i++)
-        bits |= counts[i];
-    return bits <= UINT8_MAX ? 1 : bits <= UINT16_MAX ? 2 : bits <= UINT32_MAX ? 4 : 8;
-}
-
-static inline void narrow(const uint64_t *restrict counts, size_t count, size_t width, void *restrict to) {
-    for (size_t i = 0; i < count; i++) {
-        if (width == 1)
-            ((uint8_t *)to)[i] = (uint8_t)counts[i];
-        else if (width == 2)
-            ((uint16_t *)to)[i] = (uint16_t)counts[i];
-        else if (width == 4)
-            ((uint32_t *)to)[i] = (uint32_t)counts[i];
-        else
-            ((uint64_t *)to)[i] = counts[i];
-    }
+    return active->words * sizeof(uint64_t) + LEAST_SAVING < active->count * sizeof(uint32_t);
 }
 
 PB(CompactCounts) *compact_counts(struct arena *arena, const sk_active *active, struct fault *why) {
-    size_t bitmap_bytes = bitmap_words(active) * sizeof(uint64_t);
-    uint32_t width = narrowest_width(active->counts, active->count);
-    void *bitmap = arena_array(arena, bitmap_bytes, 1, why);
-    void *counts = bitmap ? arena_array(arena, active->count, width, why) : NULL;
+    void *bitmap = arena_copy(arena, active->fired, active->words, sizeof *active->fired, why);
+    void *counts = bitmap ? arena_copy(arena, active->counts, active->count, active->width, why) : NULL;
     if (!counts)
         return NULL;
-    set_bits(active->neurons, active->count, memset(bitmap, 0, bitmap_bytes));
-    narrow(active->counts, active->count, width, counts);
     PB(CompactCounts) *message = PB_NEW(arena, compact_counts);
-    message->fired = (ProtobufCBinaryData){bitmap_bytes, bitmap};
-    message->width = width;
-    message->counts = (ProtobufCBinaryData){(size_t)active->count * width, counts};
+    message->fired = (ProtobufCBinaryData){active->words * sizeof *active->fired, bitmap};
+    message->width = active->width;
+    message->counts = (ProtobufCBinaryData){active->count * active->width, counts};
     return message;
 }
 

@@ -78,24 +78,24 @@ static PB(Counts) *group_counts(struct arena *arena, const struct query *query, 
 
 static uint64_t *listed_counts(struct arena *arena, const struct indices *listed, const sk_active *active,
                                struct fault *why) {
-    enum { MAX_SEARCHES = 4096 }; /* beyond this, spreading the counts out by neuron is cheaper */
-    size_t reach = listed->count > MAX_SEARCHES && active->count ? active->neurons[active->count - 1] + 1 : 0;
-    uint64_t *counts = arena_array(arena, listed->count + reach, sizeof *counts, why);
-    if (!counts)
+    uint64_t *counts = arena_array(arena, listed->count, sizeof *counts, why);
+    sk_error error;
+    if (!counts ||
+        !engine_ok(sk_active_look_up(active, listed->at, listed->count, counts, &error), &error, why))
         return NULL;
-    uint64_t *spread = memset(counts + listed->count, 0, reach * sizeof *counts);
-    for (size_t i = 0; reach && i < active->count; i++)
-        spread[active->neurons[i]] = active->counts[i];
-    for (size_t i = 0; i < listed->count; i++) {
-        if (reach || !active->count) {
-            counts[i] = listed->at[i] < reach ? spread[listed->at[i]] : 0;
-            continue;
-        }
-        const uint32_t *found =
-            bsearch(&listed->at[i], active->neurons, active->count, sizeof *found, compare_indices);
-        counts[i] = found ? active->counts[found - active->neurons] : 0;
-    }
     return counts;
+}
+
+static bool add_plain_counts(struct arena *arena, const sk_active *active, PB(Counts) *counts,
+                             struct fault *why) {
+    uint32_t *neurons = arena_array(arena, active->count, sizeof *neurons, why);
+    uint64_t *values = neurons ? arena_array(arena, active->count, sizeof *values, why) : NULL;
+    if (!values)
+        return false;
+    sk_active_list(active, neurons, values);
+    counts->active_neurons = array_wrap(arena, PB_TYPE(U32), neurons, active->count);
+    counts->active_counts = array_wrap(arena, PB_TYPE(U64), values, active->count);
+    return true;
 }
 
 PB(Counts) *counts_message(struct arena *arena, const struct query *query, uint64_t total,
@@ -109,13 +109,11 @@ PB(Counts) *counts_message(struct arena *arena, const struct query *query, uint6
             return NULL;
         counts->neurons = array_wrap(arena, PB_TYPE(U64), listed, query->neurons.count);
     }
-    if (query->active && query->compact_counts && compact_counts_pay(active))
+    if (!query->active)
+        return counts;
+    if (query->compact_counts && compact_counts_pay(active))
         return (counts->compact = compact_counts(arena, active, why)) ? counts : NULL;
-    if (query->active &&
-        (!(counts->active_neurons = array_copy(arena, PB_TYPE(U32), active->neurons, active->count, why)) ||
-         !(counts->active_counts = array_copy(arena, PB_TYPE(U64), active->counts, active->count, why))))
-        return NULL;
-    return counts;
+    return add_plain_counts(arena, active, counts, why) ? counts : NULL;
 }
 
 /* ---- Collecting ---- */

@@ -83,7 +83,7 @@ static bool parse_counts(struct arena *arena, const struct graph *graph, const P
     return true;
 }
 
-int compare_indices(const void *one, const void *other) {
+static int compare_indices(const void *one, const void *other) {
     uint32_t a = *(const uint32_t *)one, b = *(const uint32_t *)other;
     return (a > b) - (a < b);
 }

@@ -41,8 +41,6 @@ bool query_parse(struct arena *arena, const struct graph *graph, const struct re
 bool spike_filter_parse(struct arena *arena, const struct graph *graph, const PB(Neurons) *neurons,
                         struct spike_filter *filter, struct fault *why);
 
-int compare_indices(const void *one, const void *other); /* of U32 values, for qsort and bsearch */
-
 /* Whether it needs anything from the last slice's report. */
 bool query_reports(const struct query *query);
 

@@ -1,5 +1,5 @@
-/* A batch runs trials one after another on a network of its own. Where the stepper has a crowd, which runs
- * many quiet trials at once, only those that the crowd turns away or evicts take that road. Where it has
+/* A batch runs trials on a network or two of its own, its tracks. Where the stepper has a crowd, which runs
+ * many quiet trials at once, only those that the crowd turns away or evicts take a track. Where it has
  * none, trials that run away are put off until the others have finished. */
 #ifndef SPIKED_KERNELS_CORE_BATCH_H
 #define SPIKED_KERNELS_CORE_BATCH_H
@@ -41,9 +41,10 @@ void sk_batch_evict(sk_batch *batch, sk_trial_run *run); /* it starts again, alo
 sk_status sk_trial_grow_spikes(sk_trial_run *run, const sk_batch_spec *spec, size_t count, uint32_t **neurons,
                                sk_error *error);
 
-/* Allocates the result's active neurons and their counts, and copies in the groups' counts. */
-sk_status sk_trial_make_counts(sk_trial_run *run, const sk_batch_spec *spec, size_t active,
-                               const uint64_t *group_counts, sk_error *error);
+/* Opens the result's sk_active, with room for `active` neurons below `reach`, and copies in the groups'
+ * counts. */
+sk_status sk_trial_make_counts(sk_trial_run *run, const sk_batch_spec *spec, uint32_t reach, size_t active,
+                               uint32_t width, const uint64_t *group_counts, sk_error *error);
 
 /* Takes in what a slice of the trial produced. */
 sk_status sk_trial_absorb(sk_trial_run *run, const sk_batch_spec *spec, const sk_result *slice,

@@ -79,5 +79,5 @@ sk_status sk_buffer_write(sk_buffer *buffer, const void *from, sk_error *error) 
     if (buffer->bytes == 0)
         return SK_OK;
     return from ? device->backend->copy(device, buffer->data, from, buffer->bytes, error)
-                : device->backend->clear(device, buffer->data, buffer->bytes, error);
+                : device->backend->clear(device, buffer, 1, error);
 }

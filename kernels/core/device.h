@@ -6,6 +6,15 @@
 
 SK_BEGIN_C
 
+/* Device memory with its charge. A zeroed one is empty, and may be freed. */
+typedef struct {
+    void *data;
+    size_t bytes;
+    sk_device *device;
+    sk_account *account;
+    bool borrowed;
+} sk_buffer;
+
 typedef struct {
     sk_status (*open)(sk_device *device, sk_error *error); /* fills in the info */
     void (*close)(sk_device *device);
@@ -14,7 +23,7 @@ typedef struct {
     sk_status (*allocate)(sk_device *device, size_t bytes, void **memory, sk_error *error);
     void (*release)(sk_device *device, void *memory);
     sk_status (*copy)(sk_device *device, void *to, const void *from, size_t bytes, sk_error *error);
-    sk_status (*clear)(sk_device *device, void *memory, size_t bytes, sk_error *error);
+    sk_status (*clear)(sk_device *device, const sk_buffer *buffers, size_t count, sk_error *error);
 
     sk_status (*open_lane)(sk_lane *lane, sk_error *error);
     void (*close_lane)(sk_lane *lane); /* also after a failed open_lane */
@@ -34,15 +43,6 @@ struct sk_device {
     int ordinal;
     void *own; /* the back end's */
 };
-
-/* Device memory with its charge. A zeroed one is empty, and may be freed. */
-typedef struct {
-    void *data;
-    size_t bytes;
-    sk_device *device;
-    sk_account *account;
-    bool borrowed;
-} sk_buffer;
 
 /* A copy of `from`, or zeros if that is NULL. */
 sk_status sk_buffer_create(sk_device *device, sk_account *account, const void *from, size_t bytes,

@@ -44,6 +44,7 @@ static void accept_slice(sk_lane *lane, sk_network *network, const sk_slice *sli
     take_turn(lane);
     lane->network = network;
     lane->slice = *slice;
+    lane->leaves_room = false;
     lane->result->first_step = network->step;
 }
 
@@ -80,9 +81,14 @@ static const sk_result *run_accepted(sk_lane *lane) {
     return conclude(lane);
 }
 
-const sk_result *sk_lane_run_within(sk_lane *lane, sk_network *network, const sk_slice *slice) {
+void sk_lane_start_within(sk_lane *lane, sk_network *network, const sk_slice *slice, bool leave_room) {
     accept_slice(lane, network, slice);
-    return run_accepted(lane);
+    lane->leaves_room = leave_room;
+    launch(lane);
+}
+
+const sk_result *sk_lane_poll_within(sk_lane *lane) {
+    return has_finished(lane) ? conclude(lane) : NULL;
 }
 
 static void set_interrupt(sk_lane *lane, bool on) {
@@ -91,7 +97,8 @@ static void set_interrupt(sk_lane *lane, bool on) {
 
 const sk_result *sk_lane_run(sk_lane *lane, sk_network *network, const sk_slice *slice) {
     set_interrupt(lane, false);
-    return sk_lane_run_within(lane, network, slice);
+    accept_slice(lane, network, slice);
+    return run_accepted(lane);
 }
 
 /* A batch's inner slices all use the turn after the caller's latest, whose result must stay readable. */
@@ -182,6 +189,15 @@ void sk_lane_trap_next(sk_lane *lane) {
     lane->trap = true;
 }
 
+static sk_status open_twin(sk_lane *lane, sk_error *error) {
+    if (!(lane->twin = calloc(1, sizeof *lane->twin)))
+        return sk_fail_host_memory(error, "a lane");
+    lane->twin->device = lane->device;
+    SK_TRY(lane->device->backend->open_lane(lane->twin, error));
+    lane->twin->interrupt = lane->interrupt;
+    return SK_OK;
+}
+
 sk_status sk_lane_create(sk_device *device, void (*wake)(void *context), void *context, sk_lane **lane,
                          sk_error *error) {
     sk_lane *created = calloc(1, sizeof *created);
@@ -199,6 +215,8 @@ sk_status sk_lane_create(sk_device *device, void (*wake)(void *context), void *c
     pthread_mutex_init(&thread->lock, NULL);
     pthread_cond_init(&thread->has_work, NULL);
     sk_status status = device->backend->open_lane(created, error);
+    if (status == SK_OK && device->backend->finished)
+        status = open_twin(created, error);
     if (status == SK_OK && !(thread->started = pthread_create(&thread->id, NULL, serve, created) == 0))
         status = sk_fail_host_memory(error, "a lane's thread");
     if (status == SK_OK)
@@ -218,6 +236,9 @@ void sk_lane_destroy(sk_lane *lane) {
     signal_thread(thread, &thread->stopping);
     if (thread->started)
         pthread_join(thread->id, NULL);
+    if (lane->twin)
+        lane->device->backend->close_lane(lane->twin);
+    free(lane->twin);
     lane->device->backend->close_lane(lane);
     pthread_cond_destroy(&thread->has_work);
     pthread_mutex_destroy(&thread->lock);

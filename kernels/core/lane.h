@@ -1,7 +1,9 @@
-/* A lane owns a thread, for batches and for back ends whose slices block, and two alternating results. */
+/* A lane owns a thread, for batches and for back ends whose slices block, and two alternating results. Where
+ * slices do not block it also owns a twin, with no thread, on which a batch runs a second trial at once. */
 #ifndef SPIKED_KERNELS_CORE_LANE_H
 #define SPIKED_KERNELS_CORE_LANE_H
 
+#include "kernels/core/active.h"
 #include "kernels/core/network.h"
 
 SK_BEGIN_C
@@ -20,6 +22,7 @@ struct sk_lane {
     unsigned turn;
     uint64_t started_ns;
     bool trap;
+    bool leaves_room; /* on the device, for a slice of the other twin */
 
     uint32_t *interrupt; /* a back end may point this at memory that its device can read */
     uint32_t own_interrupt;
@@ -27,6 +30,7 @@ struct sk_lane {
     bool keeps_turn;
     sk_result results[2];
     struct sk_lane_thread *thread;
+    sk_lane *twin;
 };
 
 uint64_t sk_now_ns(void);
@@ -43,8 +47,9 @@ SK_INLINE uint64_t sk_samples_in(uint64_t first, uint64_t steps, uint32_t every)
     return sk_ceil_div(first + steps, every) - sk_ceil_div(first, every);
 }
 
-/* sk_lane_run for a batch, on the lane's own thread. */
-const sk_result *sk_lane_run_within(sk_lane *lane, sk_network *network, const sk_slice *slice);
+/* For a batch, on the lane's own thread. The result is NULL while the slice runs. */
+void sk_lane_start_within(sk_lane *lane, sk_network *network, const sk_slice *slice, bool leave_room);
+const sk_result *sk_lane_poll_within(sk_lane *lane);
 
 SK_END_C
 

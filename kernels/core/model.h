@@ -45,6 +45,9 @@ typedef struct {
 
     const sk_crowd_ops *crowd;
 
+    /* Lets the network's slices run beside those of another on its graph, if the device has room for that. */
+    bool (*set_apart)(sk_network *network);
+
     /* For a stepper that keeps the state in a form of its own: brings network->state up to date. */
     void (*write_back)(sk_network *network);
 } sk_stepper;

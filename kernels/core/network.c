@@ -90,10 +90,11 @@ void sk_network_destroy(sk_network *network) {
 
 static sk_status write_first_state(sk_network *network, const float *baseline, bool keep_gains,
                                    sk_error *error) {
-    for (size_t i = 0; i < network->state_count; i++) {
-        bool is_baseline = strcmp(network->state_specs[i].name, "baseline") == 0;
-        SK_TRY(sk_buffer_write(&network->state[i], is_baseline ? baseline : NULL, error));
-    }
+    sk_device *device = network->graph->device;
+    SK_TRY(device->backend->clear(device, network->state, network->state_count, error));
+    for (size_t i = 0; i < network->state_count; i++)
+        if (strcmp(network->state_specs[i].name, "baseline") == 0)
+            SK_TRY(sk_buffer_write(&network->state[i], baseline, error));
     SK_TRY(sk_buffer_write(&network->learning.traces, NULL, error));
     SK_TRY(sk_buffer_write(&network->learning.source_ages, NULL, error));
     SK_TRY(sk_buffer_write(&network->learning.target_ages, NULL, error));

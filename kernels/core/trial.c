@@ -13,8 +13,7 @@ uint64_t sk_trial_seed(uint64_t seed, uint64_t trial) {
 
 void sk_trial_restart(sk_trial_run *run) {
     sk_trial_result *result = &run->result;
-    free(result->active.neurons);
-    free(result->active.counts);
+    free(result->active.fired);
     free(result->group_counts);
     free(result->per_step);
     free(result->neurons);
@@ -58,25 +57,27 @@ sk_status sk_trial_grow_spikes(sk_trial_run *run, const sk_batch_spec *spec, siz
     return SK_OK;
 }
 
-sk_status sk_trial_make_counts(sk_trial_run *run, const sk_batch_spec *spec, size_t active,
-                               const uint64_t *group_counts, sk_error *error) {
+sk_status sk_trial_make_counts(sk_trial_run *run, const sk_batch_spec *spec, uint32_t reach, size_t active,
+                               uint32_t width, const uint64_t *group_counts, sk_error *error) {
     sk_trial_result *result = &run->result;
-    result->active.count = active;
-    result->active.neurons = malloc((active + 1) * sizeof *result->active.neurons);
-    result->active.counts = malloc((active + 1) * sizeof *result->active.counts);
+    void *space = malloc(sk_active_bytes(reach, active, width) + 1);
+    if (space)
+        result->active = sk_active_open(space, reach, width);
     result->group_counts = duplicate(group_counts, spec->groups.count * sizeof *group_counts);
-    bool allocated = result->active.neurons && result->active.counts && result->group_counts;
-    return allocated ? SK_OK : sk_fail_host_memory(error, "a trial's counts");
+    return space && result->group_counts ? SK_OK : sk_fail_host_memory(error, "a trial's counts");
 }
 
 static sk_status absorb_report(sk_trial_run *run, const sk_batch_spec *spec, const sk_result *slice,
                                sk_error *error) {
     sk_trial_result *result = &run->result;
     const sk_active *active = &slice->active;
-    SK_TRY(sk_trial_make_counts(run, spec, active->count, slice->group_counts, error));
+    SK_TRY(sk_trial_make_counts(run, spec, 64 * active->words, active->count, active->width,
+                                slice->group_counts, error));
     if (active->count) {
-        memcpy(result->active.neurons, active->neurons, active->count * sizeof *active->neurons);
-        memcpy(result->active.counts, active->counts, active->count * sizeof *active->counts);
+        memcpy(result->active.fired, active->fired, active->words * sizeof *active->fired);
+        memcpy(result->active.counts, active->counts, active->count * active->width);
+        result->active.words = active->words;
+        result->active.count = active->count;
     }
     if (!spec->readout)
         return SK_OK;

@@ -50,9 +50,10 @@ static sk_status copy(sk_device *device, void *to, const void *from, size_t byte
     return SK_OK;
 }
 
-static sk_status clear(sk_device *device, void *memory, size_t bytes, sk_error *error) {
+static sk_status clear(sk_device *device, const sk_buffer *buffers, size_t count, sk_error *error) {
     (void)device, (void)error;
-    memset(memory, 0, bytes);
+    for (const sk_buffer *buffer = buffers; buffer < buffers + count; buffer++)
+        memset(buffer->data, 0, buffer->bytes);
     return SK_OK;
 }
 

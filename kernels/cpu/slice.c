@@ -72,7 +72,8 @@ static bool reserve_outputs(sk_lane *lane, room *outputs) {
         [PER_STEP] = listed_steps * sizeof(uint32_t),
         [SAMPLES] = samples * slice->probe_count * sizeof(double),
         [STAMPS] = slice->stamps ? (slice->steps * SK_CPU_STAMPS_PER_STEP + 1) * sizeof(sk_stamp) : 0,
-        [ACTIVE] = slice->report.active_counts ? neurons * (sizeof(uint64_t) + sizeof(uint32_t)) : 0,
+        [ACTIVE] =
+            slice->report.active_counts ? sk_active_bytes((uint32_t)neurons, neurons, sizeof(uint64_t)) : 0,
         [GROUP_COUNTS] = slice->report.groups.count * sizeof(uint64_t),
         [READOUTS] = reported_floats(lane->network, &slice->report) * sizeof(float),
     };
@@ -161,13 +162,14 @@ static void report_readouts(sk_lane *lane, float *floats) {
     }
 }
 
-/* `space` holds a count and an index for every neuron. */
-static sk_active list_active(const uint64_t *counts, uint32_t neurons, uint64_t *space) {
-    sk_active active = {.counts = space, .neurons = (uint32_t *)(space + neurons)};
-    for (uint32_t neuron = 0; neuron < neurons; active.count += counts[neuron++] != 0) {
-        active.neurons[active.count] = neuron;
-        active.counts[active.count] = counts[neuron];
-    }
+static sk_active list_active(const uint64_t *counts, uint32_t neurons, void *space) {
+    uint64_t bits = 0;
+    for (uint32_t neuron = 0; neuron < neurons; neuron++)
+        bits |= counts[neuron];
+    sk_active active = sk_active_open(space, neurons, sk_count_width(bits));
+    for (uint32_t neuron = 0; neuron < neurons; neuron++)
+        if (counts[neuron])
+            sk_active_add(&active, neuron, counts[neuron]);
     return active;
 }
 

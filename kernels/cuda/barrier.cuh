@@ -5,6 +5,8 @@
 #include "kernels/cuda/timeline.cuh"
 #include "kernels/cuda/warp.cuh"
 
+constexpr uint32_t CLERK = 64; // a thread for small jobs, in a warp that has no part in the barrier
+
 // Tells one thread when a slice should end. The interrupt is in host memory, so it is read only now and then.
 struct Stopwatch {
     uint64_t deadline_ns, next_look_ns;
@@ -68,10 +70,9 @@ class Barrier {
         return shared.stop;
     }
 
-    // Copies in the run's fresh words and clears its counts, for all blocks to see. If `always`, it is a
-    // barrier even when there is nothing to do.
-    __device__ void fetch(bool always = false) {
-        if (!always && !run.fetches[0].words && !run.fetches[1].words && !run.counts_to_clear)
+    // Copies in the run's fresh words and clears its counts, for all blocks to see.
+    __device__ void fetch() {
+        if (!run.fetches[0].words && !run.fetches[1].words && !run.counts_to_clear)
             return;
         // Warps take turns across the blocks, so that a short copy is spread over the SMs.
         uint32_t first = (warp_id() * gridDim.x + blockIdx.x) * 32 + lane_id(),

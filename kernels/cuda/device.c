@@ -102,12 +102,13 @@ static sk_status copy(sk_device *device, void *to, const void *from, size_t byte
     return settle(code, "a copy", error);
 }
 
-static sk_status clear(sk_device *device, void *memory, size_t bytes, sk_error *error) {
+static sk_status clear(sk_device *device, const sk_buffer *buffers, size_t count, sk_error *error) {
     SK_TRY(sk_cuda_select(device, error));
     cudaError_t code = cudaSuccess;
-    for (size_t done = 0; done < bytes && code == cudaSuccess; done += CLEAR_PIECE_BYTES)
-        code = cudaMemsetAsync((char *)memory + done, 0, sk_min(bytes - done, CLEAR_PIECE_BYTES),
-                               cudaStreamPerThread);
+    for (const sk_buffer *buffer = buffers; buffer < buffers + count; buffer++)
+        for (size_t done = 0; done < buffer->bytes && code == cudaSuccess; done += CLEAR_PIECE_BYTES)
+            code = cudaMemsetAsync((char *)buffer->data + done, 0,
+                                   sk_min(buffer->bytes - done, CLEAR_PIECE_BYTES), cudaStreamPerThread);
     return settle(code, "clearing memory", error);
 }
 

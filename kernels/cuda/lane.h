@@ -21,6 +21,7 @@ typedef struct {
     sk_pinned inbox; /* what a kernel fetches */
     sk_pinned reports[2], spikes[2];
     sk_cuda_observation observation; /* of the slice in hand */
+    void *joined_parts;              /* room for its sk_active */
     bool observes_early;
     uint64_t next_check_ns;
     sk_cuda_timeline timeline;

@@ -3,13 +3,6 @@
 
 #include "kernels/cuda/run.h"
 
-// For __launch_bounds__ of blocks a little over 512 threads: Turing holds only 1,024 on an SM.
-#if __CUDA_ARCH__ == 750
-#define SK_CUDA_SMALL_BLOCKS_PER_SM 1
-#else
-#define SK_CUDA_SMALL_BLOCKS_PER_SM SK_CUDA_BLOCKS_PER_SM
-#endif
-
 // Lets a kernel have this much shared memory, and says how many of its blocks fit on an SM.
 template <typename Kernel>
 cudaError_t blocks_per_sm(Kernel kernel, uint32_t threads, size_t shared_bytes, int *blocks) {

@@ -10,6 +10,17 @@ __device__ __forceinline__ uint32_t load_coherent(const uint32_t *from) {
     return value;
 }
 
+// Zeros unless wanted. The compiler cannot put this load off until after others.
+__device__ __forceinline__ uint4 load_if(bool wanted, const uint4 *from) {
+    uint4 value = {};
+    asm volatile("{ .reg .pred wanted; setp.ne.u32 wanted, %5, 0; @wanted ld.global.cg.v4.u32 {%0, %1, %2, "
+                 "%3}, [%4]; }"
+                 : "+r"(value.x), "+r"(value.y), "+r"(value.z), "+r"(value.w)
+                 : "l"(from), "r"((uint32_t)wanted)
+                 : "memory");
+    return value;
+}
+
 // Atomics that send no answer back. In a kernel with a fence, the compiler's own always do.
 __device__ __forceinline__ void post_or(uint32_t *to, uint32_t bits) {
     asm volatile("red.relaxed.gpu.global.or.b32 [%0], %1;" ::"l"(to), "r"(bits) : "memory");
@@ -20,6 +31,16 @@ template <typename Integer> __device__ __forceinline__ void post_add(Integer *to
         asm volatile("red.relaxed.gpu.global.add.u32 [%0], %1;" ::"l"(to), "r"((int32_t)amount) : "memory");
     else
         asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(to), "l"(amount) : "memory");
+}
+
+// For one lane of a warp. The compiler's own first looks for other lanes to join.
+__device__ __forceinline__ uint32_t add_in_shared(uint32_t &to, uint32_t amount) {
+    uint32_t before;
+    asm volatile("atom.shared.add.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "r"((uint32_t)__cvta_generic_to_shared(&to)), "r"(amount)
+                 : "memory");
+    return before;
 }
 
 // The block reads these bytes once, so that they are in L1 when a step needs them.

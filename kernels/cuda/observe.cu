@@ -63,23 +63,30 @@ __device__ void learn(const sk_cuda_observation &seen, uint32_t steps, uint32_t 
 }
 
 __device__ void list_active(const sk_cuda_observation &seen, uint32_t part) {
-    constexpr uint32_t SHARE = SK_CUDA_PART_NEURONS / THREADS;
+    static_assert(SK_PART_NEURONS == 8 * THREADS, "a thread makes a byte of the bitmap");
     __shared__ uint32_t warp_totals[32];
-    __shared__ uint16_t listed[SK_CUDA_PART_NEURONS];
-    uint32_t first = part * SK_CUDA_PART_NEURONS, mine = threadIdx.x * SHARE, active = 0;
+    __shared__ uint16_t listed[SK_PART_NEURONS];
+    sk_active_part &to = seen.host_parts[part];
+    uint32_t first = part * SK_PART_NEURONS, mine = threadIdx.x * 8, active = 0, width = 1;
+    uint64_t bits = 0;
 #pragma unroll
-    for (uint32_t k = 0; k < SHARE; k++)
-        active |= (first + mine + k < seen.neurons && seen.counts[first + mine + k]) << k;
+    for (uint32_t k = 0; k < 8; k++) {
+        uint64_t count = first + mine + k < seen.neurons ? seen.counts[first + mine + k] : 0;
+        active |= (count != 0) << k;
+        bits |= count;
+    }
+    to.fired[threadIdx.x] = active;
     Scan scan = block_scan(__popc(active), warp_totals);
     for (uint32_t at = scan.before; active; active &= active - 1)
         listed[at++] = mine + __ffs(active) - 1;
-    __syncthreads();
-    for (uint32_t k = threadIdx.x; k < scan.total; k += THREADS) {
-        seen.host_active.neurons[first + k] = first + listed[k];
-        seen.host_active.counts[first + k] = seen.counts[first + listed[k]];
+    while (__syncthreads_or(sk_count_width(bits) > width))
+        width *= 2;
+    for (uint32_t k = threadIdx.x; k < scan.total; k += THREADS)
+        sk_put_count(to.counts, width, k, seen.counts[first + listed[k]]);
+    if (threadIdx.x == 0) {
+        to.count = scan.total;
+        to.width = width;
     }
-    if (threadIdx.x == 0)
-        seen.host_part_sizes[part] = scan.total;
 }
 
 // A few columns at once, so that their loads overlap.
@@ -196,7 +203,7 @@ __device__ bool do_duty(const sk_cuda_observation &seen, uint32_t duty, uint32_t
                 seen.host_group_counts);
         return true;
     case LIST_ACTIVE:
-        for (uint32_t part = block; steps == seen.steps && part * SK_CUDA_PART_NEURONS < seen.neurons;
+        for (uint32_t part = block; steps == seen.steps && part * SK_PART_NEURONS < seen.neurons;
              part += blocks)
             list_active(seen, part);
         return true;
@@ -261,8 +268,7 @@ Roster make_roster(const sk_cuda_observation &seen) {
     threads[LIST_SPIKES] = seen.host_spikes ? (uint64_t)seen.steps * THREADS : 0;
     threads[LEARN] = seen.steps ? seen.learning.count : 0;
     threads[SUM_GROUPS] = (uint64_t)seen.groups.count * 32;
-    threads[LIST_ACTIVE] =
-        seen.host_part_sizes ? sk_ceil_div(seen.neurons, SK_CUDA_PART_NEURONS) * THREADS : 0;
+    threads[LIST_ACTIVE] = seen.host_parts ? sk_ceil_div(seen.neurons, SK_PART_NEURONS) * THREADS : 0;
     threads[COPY_SAMPLES] = sk_ceil_div((uint64_t)seen.probe_count * seen.steps, 4 * seen.probe_every);
     for (uint32_t slot = 0; slot < seen.readout_count; slot++)
         threads[SMOOTH + slot] = seen.steps || seen.readouts[slot].host_rates

@@ -2,12 +2,11 @@
 #ifndef SPIKED_KERNELS_CUDA_OBSERVE_H
 #define SPIKED_KERNELS_CUDA_OBSERVE_H
 
+#include "kernels/core/active.h"
 #include "kernels/core/network.h"
 #include "kernels/cuda/run.h"
 
 SK_BEGIN_C
-
-#define SK_CUDA_PART_NEURONS 2048
 
 /* In pinned memory. `done` is written last. */
 typedef struct {
@@ -54,9 +53,7 @@ typedef struct {
     uint32_t probe_count, probe_every;
 
     const unsigned long long *counts;
-    /* The active neurons of each part start at that part's first neuron, and the host closes the gaps. */
-    sk_active host_active;
-    uint32_t *host_part_sizes;
+    sk_active_part *host_parts;
     uint64_t *host_group_counts;
     sk_groups groups;
 

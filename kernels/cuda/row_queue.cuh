@@ -21,6 +21,10 @@ template <uint32_t Capacity> struct RowQueue {
         return tally >> ROW_BITS;
     }
 
+    __device__ uint32_t rows() const {
+        return tally & low_bits(ROW_BITS);
+    }
+
     // The row has edges. Returns its place in the queue.
     __device__ uint32_t push(const sk_cuda_rows &rows, uint32_t first_edge, uint32_t end_edge) {
         uint32_t row_pieces = ((end_edge - first_edge - 1) >> rows.piece_shift) + 1;
@@ -31,14 +35,15 @@ template <uint32_t Capacity> struct RowQueue {
         return place;
     }
 
-    // Calls act(place, load(edge)) for every edge, with four loads in flight.
-    template <typename Load, typename Act>
-    __device__ void visit(const sk_cuda_rows &rows, Load load, Act act) const {
-        uint32_t row_count = tally & low_bits(ROW_BITS), piece_count = pieces();
+    // Calls act_for(place)(load(edge)) for every edge, with four loads in flight.
+    template <typename Load, typename ActFor>
+    __device__ void visit(const sk_cuda_rows &rows, Load load, ActFor act_for) const {
+        uint32_t row_count = this->rows(), piece_count = pieces();
         for (uint32_t piece = warp_id(); piece < piece_count; piece += blockDim.x / 32) {
             uint32_t place = place_of(piece, row_count);
             uint32_t from = begin[place] + ((piece - first_piece[place]) << rows.piece_shift);
             uint32_t to = min(end[place], from + (1U << rows.piece_shift));
+            auto act = act_for(place);
             for (uint32_t edge = from + lane_id(); edge < to; edge += 128) {
                 decltype(load(0)) loaded[4];
 #pragma unroll
@@ -48,7 +53,7 @@ template <uint32_t Capacity> struct RowQueue {
 #pragma unroll
                 for (uint32_t k = 0; k < 4; k++)
                     if (edge + 32 * k < to)
-                        act(place, loaded[k]);
+                        act(loaded[k]);
             }
         }
     }

@@ -64,10 +64,10 @@ static size_t lay_out_reports(sk_lane *lane, char *base) {
         sk_carve_if(&carver, slice->spikes, slice->steps * sizeof(uint32_t));
     result->samples = seen->host_samples = sk_carve_if(&carver, slice->probe_count, samples * sizeof(double));
     bool active = slice->report.active_counts;
-    seen->host_active.neurons = sk_carve_if(&carver, active, seen->neurons * sizeof(uint32_t));
-    seen->host_active.counts = sk_carve_if(&carver, active, seen->neurons * sizeof(uint64_t));
-    seen->host_part_sizes =
-        sk_carve_if(&carver, active, sk_ceil_div(seen->neurons, SK_CUDA_PART_NEURONS) * sizeof(uint32_t));
+    seen->host_parts =
+        sk_carve_if(&carver, active, sk_ceil_div(seen->neurons, SK_PART_NEURONS) * sizeof(sk_active_part));
+    own->joined_parts =
+        sk_carve_if(&carver, active, sk_active_bytes(seen->neurons, seen->neurons, sizeof(uint64_t)));
     result->group_counts = seen->host_group_counts =
         sk_carve(&carver, slice->report.groups.count * sizeof(uint64_t));
     seen->readout_count = 0;
@@ -211,8 +211,9 @@ static sk_status observe(sk_lane *lane, sk_error *error) {
     sk_cuda_lane *own = lane->own;
     __atomic_store_n(&sk_cuda_outcome_of(own)->done, false, __ATOMIC_RELAXED);
     own->next_check_ns = sk_now_ns() + FAULT_CHECK_NS;
-    return sk_cuda_check(sk_cuda_observe(&own->observation, own->observes_early, own->stream),
-                         "launching the observers", error);
+    bool early = own->observes_early && !lane->leaves_room; /* waiting observers would take that room */
+    return sk_cuda_check(sk_cuda_observe(&own->observation, early, own->stream), "launching the observers",
+                         error);
 }
 
 static sk_status enqueue(sk_lane *lane, sk_error *error) {
@@ -247,24 +248,13 @@ static sk_status make_room_for_spikes(sk_lane *lane, uint64_t spike_count, sk_er
     sk_cuda_lane *own = lane->own;
     sk_cuda_observation *seen = &own->observation;
     seen->learning.count = seen->readout_count = seen->groups.count = seen->probe_count = 0;
-    seen->host_part_sizes = NULL;
+    seen->host_parts = NULL;
     SK_TRY(sk_cuda_select(lane->device, error));
     if (sk_pinned_reserve(&own->spikes[lane->turn], spike_count * sizeof(uint32_t), error) == SK_OK)
         point_at_spikes(lane);
     else
         seen->host_spikes = NULL; /* the observers still have to clear up for the next slice */
     return observe(lane, error);
-}
-
-static sk_active join_parts(const sk_cuda_observation *seen) {
-    sk_active active = seen->host_active;
-    for (uint32_t first = 0; first < seen->neurons; first += SK_CUDA_PART_NEURONS) {
-        size_t size = seen->host_part_sizes[first / SK_CUDA_PART_NEURONS];
-        memmove(active.neurons + active.count, active.neurons + first, size * sizeof *active.neurons);
-        memmove(active.counts + active.count, active.counts + first, size * sizeof *active.counts);
-        active.count += size;
-    }
-    return active;
 }
 
 bool sk_cuda_finished(sk_lane *lane) {
@@ -277,8 +267,9 @@ bool sk_cuda_finished(sk_lane *lane) {
         return check_for_fault(lane, &result->error) != SK_OK;
     result->steps = outcome->steps;
     result->spike_count = outcome->spike_count;
-    if (own->observation.host_part_sizes && result->steps == own->observation.steps)
-        result->active = join_parts(&own->observation);
+    if (own->observation.host_parts && result->steps == own->observation.steps)
+        result->active =
+            sk_active_join(own->joined_parts, own->observation.neurons, own->observation.host_parts);
     if (own->observation.host_spikes && result->spike_count > own->observation.spike_room) {
         make_room_for_spikes(lane, result->spike_count, &result->error);
         if (result->error.status != SK_OK)

@@ -2,7 +2,7 @@ add_library(unit_support STATIC
     support/rig.c support/plain.c support/plain_watch.c support/scenario.c support/subject.c support/exercise.c)
 target_link_libraries(unit_support PUBLIC spiked_engine deps::cmocka)
 
-foreach(name tick exp_lif batch readout packing graph limits digests)
+foreach(name tick exp_lif batch active readout packing graph limits digests)
     add_executable(test_${name} test_${name}.c)
     target_link_libraries(test_${name} PRIVATE unit_support)
     add_test(NAME ${name} COMMAND test_${name})

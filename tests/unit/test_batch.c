@@ -16,8 +16,10 @@ typedef struct {
 
 static void check_active(const sk_active *got, const sk_active *wanted) {
     expect_number("the number of active neurons", got->count, wanted->count);
-    expect_bits("active neurons", SK_U32, got->neurons, wanted->neurons, wanted->count);
-    expect_counts("active counts", got->counts, wanted->counts, wanted->count);
+    expect_number("the words of their bitmap", got->words, wanted->words);
+    expect_number("the width of their counts", got->width, wanted->width);
+    expect_counts("active neurons", got->fired, wanted->fired, wanted->words);
+    expect_bits("active counts", SK_U8, got->counts, wanted->counts, wanted->count * wanted->width);
 }
 
 static void check_trial(const job *work, sk_network *lone, const sk_trial_result *got) {

@@ -61,6 +61,39 @@ static void sums_past_32_bits(void **state) {
     rig_cases(4, 2, funnel_case);
 }
 
+/* On a GPU the longest rows are pulled by their targets' blocks. There are more long rows here than can be,
+ * or rows of one length, or one so heavy that sums need 64 bits. */
+static void hub_case(unsigned number) {
+    uint32_t neurons = 3001, spacing = number % 3 == 2 ? 1500 : 75, edges = 0;
+    sk_wiring wiring = {.neurons = neurons, .indptr = NEW(uint32_t, neurons + 1)};
+    for (uint32_t neuron = 0; neuron < neurons; neuron++) {
+        uint32_t long_row = number % 3 == 0 ? 800 + neuron / 9 : number % 3 == 1 ? 900 + neuron % 2 : 50000;
+        wiring.indptr[neuron + 1] = edges += neuron % spacing ? below(4) : long_row;
+    }
+    wiring.edges = edges;
+    wiring.targets = draw_indices(edges, neurons);
+    wiring.weights = NEW(int16_t, edges);
+    for (uint32_t edge = 0; edge < edges; edge++) {
+        bool is_heavy = number % 3 == 2 && edge % 2;
+        wiring.targets[edge] = is_heavy ? 2000 : wiring.targets[edge];
+        wiring.weights[edge] = (int16_t)(is_heavy ? INT16_MAX : (int)below(30) - 14);
+    }
+    subject *net = subject_create(wiring, number < 3 ? default_spec("exp_lif") : draw_lif_spec(number));
+    sk_input poisson = steady_input(SK_POISSON, draw_ascending(neurons, neurons), neurons, 700);
+    poisson.waives_refractory = true;
+    subject_set_inputs(net, &poisson, 1);
+    run(net, 7);
+    run(net, 60 + net->twin->delay);
+    assert_true(net->spikes > 0 || number >= 3); /* drawn parameters may let nothing fire */
+    subject_exercise(net, 40);
+    subject_destroy(net);
+}
+
+static void long_rows(void **state) {
+    (void)state;
+    rig_cases(9, 3, hub_case);
+}
+
 static void all_fire_case(unsigned number) {
     uint32_t neurons = number ? 70001 : 1025, steps = number ? 80 : 45;
     sk_network_spec spec = default_spec("exp_lif");
@@ -104,7 +137,7 @@ static void subnormal_decay_stays_exact(void **state) {
 static void fly_case(unsigned number) {
     sk_wiring wiring = number < 2 ? fly_like_wiring(139255, 2300000) : fly_like_wiring(300000, 4000000);
     if (number == 3)
-        wiring = fly_like_wiring(1400000, 3000000);
+        wiring = fly_like_wiring(2300000, 3000000);
     sk_network_spec spec = default_spec("exp_lif");
     set_param(&spec.params, "per_synapse", 1.5);
     subject *net = subject_create(wiring, spec);
@@ -129,6 +162,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults_with_poisson_input),
         cmocka_unit_test(sums_past_32_bits),
+        cmocka_unit_test(long_rows),
         cmocka_unit_test(every_neuron_fires_on_every_step),
         cmocka_unit_test(subnormal_decay_stays_exact),
         cmocka_unit_test(random_lives),

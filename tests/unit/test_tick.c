@@ -102,6 +102,22 @@ static void fly_sized_and_larger(void **state) {
     rig_cases(4, 0, fly_case);
 }
 
+/* On a GPU these graphs are tiled, and the louder noise overflows the blocks' lists of kicks. */
+static void noisy_case(unsigned number) {
+    sk_network_spec spec = default_spec("tick");
+    set_param(&spec.params, "kicks", number ? 900001 : 150003);
+    subject *net = subject_create(draw_wiring(600001, 1, 0), spec);
+    run(net, 1);
+    run(net, 4);
+    assert_true(net->spikes > 1000);
+    subject_destroy(net);
+}
+
+static void heavy_noise_on_a_large_graph(void **state) {
+    (void)state;
+    rig_cases(2, 0, noisy_case);
+}
+
 static void long_case(unsigned number) {
     sk_wiring wiring = draw_wiring(number ? 300 : 33, 6, 40);
     sk_network_spec spec = default_spec("tick");
@@ -132,6 +148,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(learning_and_rates_over_long_slices),
         cmocka_unit_test(random_lives),
         cmocka_unit_test(fly_sized_and_larger),
+        cmocka_unit_test(heavy_noise_on_a_large_graph),
     };
     return rig_main(argc, argv, tests, SK_COUNT_OF(tests));
 }

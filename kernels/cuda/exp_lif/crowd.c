@@ -61,8 +61,8 @@ static size_t lay_out(crowd *own, char *base) {
     args->cells.hold = sk_carve(&carver, slots * sizeof(uint32_t));
     args->cells.in_flight = sk_carve(&carver, slots * args->model.flight_words * sizeof(uint32_t));
     args->cells.stride = (uint32_t)slots;
-    args->mail.notices = sk_carve(&carver, slots * sizeof(sk_lif_notice));
-    args->mail.sums = sk_carve(&carver, sk_lif_sums_bytes(args->wiring.wide, slots));
+    args->notices = sk_carve(&carver, slots * sizeof(sk_lif_notice));
+    args->sums = sk_carve(&carver, sk_lif_sums_bytes(args->wiring.wide, slots));
     args->counts = sk_carve(&carver, slots * sizeof(uint64_t));
     args->log = sk_carve_if(&carver, own->spec->spikes, seats * SK_SEAT_LOG * sizeof(uint64_t));
     args->active = sk_carve_if(&carver, own->spec->active_counts, slots * sizeof(uint64_t));
@@ -148,7 +148,8 @@ static size_t count_seats(const void *pointer) {
 
 static bool is_seatable(const sk_trial *trial) {
     for (size_t k = 0; k < trial->input_count; k++)
-        if (trial->inputs[k].kind == SK_DRIVE || trial->inputs[k].kind == SK_EVENTS)
+        if (trial->inputs[k].kind == SK_DRIVE || trial->inputs[k].kind == SK_EVENTS ||
+            trial->inputs[k].neuron_count > SK_SEAT_ROWS)
             return false;
     return true;
 }
@@ -227,11 +228,14 @@ static sk_status collect(const crowd *own, const sk_seat_answer *answer, sk_tria
     }
     if (answer->state != SK_SEAT_FINISHED)
         return SK_OK;
-    SK_TRY(sk_trial_make_counts(run, own->spec, answer->active, active + 2 * answer->active, error));
-    for (uint32_t k = 0; k < answer->active; k++) {
-        run->result.active.neurons[k] = (uint32_t)active[2 * k];
-        run->result.active.counts[k] = active[2 * k + 1];
-    }
+    const uint64_t *end = active + 2 * answer->active;
+    uint64_t bits = 0;
+    for (const uint64_t *pair = active; pair < end; pair += 2)
+        bits |= pair[1];
+    uint32_t reach = answer->active ? (uint32_t)end[-2] + 1 : 0;
+    SK_TRY(sk_trial_make_counts(run, own->spec, reach, answer->active, sk_count_width(bits), end, error));
+    for (const uint64_t *pair = active; pair < end; pair += 2)
+        sk_active_add(&run->result.active, (uint32_t)pair[0], pair[1]);
     run->result.spike_count = answer->spike_count;
     return SK_OK;
 }

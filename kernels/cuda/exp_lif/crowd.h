@@ -64,7 +64,8 @@ typedef struct {
     uint32_t *neuron_of;
     sk_lif_row *rows;
     sk_lif_cells cells;
-    sk_lif_mail mail;
+    sk_lif_notice *notices; /* these two are zero, except for the input of the coming window */
+    void *sums;
     unsigned long long *counts;
     uint64_t *log;    /* NULL unless spikes are wanted */
     uint64_t *active; /* room to sort in; NULL unless every active neuron's count is wanted */

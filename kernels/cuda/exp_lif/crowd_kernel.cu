@@ -28,6 +28,13 @@ __device__ bool is_interrupted(const sk_crowd_args &args) {
     return load_coherent(&args.control->interrupted);
 }
 
+__device__ __forceinline__ sk_lif_notice take_notice(const sk_crowd_args &args, uint32_t place) {
+    uint2 notice = __ldcg(reinterpret_cast<const uint2 *>(&args.notices[place]));
+    if (notice.x | notice.y)
+        args.notices[place] = {};
+    return {notice.x, notice.y};
+}
+
 template <typename Sum> struct Trial {
     const sk_crowd_args &args;
     Shared &shared;
@@ -59,9 +66,10 @@ template <typename Sum> struct Trial {
     }
 
     __device__ __forceinline__ void draw(uint64_t step) {
-        draw_events(args.mail, rows(), args.neuron_of + first_slot(), shared.seat.row_count, shared.seat.seed,
-                    step, window_length(args.model, args.steps - step),
-                    [&](uint32_t row) { return first_slot() + row; });
+        draw_events<1>(rows(), args.neuron_of + first_slot(), shared.seat.row_count, shared.seat.seed, step,
+                       window_length(args.model, args.steps - step), [&](uint32_t row, uint32_t steps) {
+                           post_or(&args.notices[first_slot() + row].events, steps);
+                       });
     }
 
     __device__ __forceinline__ void record(uint32_t place, uint64_t step, uint32_t fired) {
@@ -79,14 +87,21 @@ template <typename Sum> struct Trial {
         for (uint32_t slot = threadIdx.x; slot < used; slot += THREADS) {
             uint32_t place = first_slot() + slot;
             PlainNeuron neuron(args.model, slot < shared.seat.row_count ? &rows()[slot] : nullptr);
-            uint32_t fired = run_window<Sum>(args.model, args.cells, args.mail, place, length, neuron);
+            sk_lif_cell cell = load_cell(args.cells, place);
+            uint32_t in_flight = args.cells.in_flight[place], fired = 0;
+            sk_lif_notice notice = take_notice(args, place);
+            if (notice.heard | notice.events | cell.hold || !is_at_rest(cell)) {
+                Heard<Sum> heard(args.sums, place, notice.heard);
+                fired =
+                    run_window(args.model, args.cells, args.sums, place, cell, heard, notice, length, neuron);
+            }
             if (fired)
                 record(place, step, fired);
             spikes += __popc(fired);
-            uint32_t due =
-                take_due(args.model, args.cells, place, neuron.silenced ? 0 : fired, length, next_length);
+            uint32_t due = take_due(args.model, args.cells, place, in_flight, neuron.silenced ? 0 : fired,
+                                    length, next_length);
             if (due && atomicAdd(&shared.sender_count, 1) < MOST_SENDERS)
-                shared.senders.push(args.wiring, args.neuron_of[place], due);
+                shared.senders.push(args.wiring, Row(args.wiring, args.neuron_of[place]), due);
         }
         return spikes;
     }
@@ -124,8 +139,13 @@ template <typename Sum> struct Trial {
                          shared.senders.queue.pieces() <= MOST_PIECES && logged <= SK_SEAT_LOG))
                 break;
             shared.senders.template deliver<Sum>(
-                args.wiring, args.mail, [&](uint32_t neuron) { return __ldcg(&slot_of()[neuron]); },
-                [&](uint32_t neuron, uint32_t known) { return place_of(neuron, known); });
+                args.wiring, args.sums, [&](uint32_t neuron) { return __ldcg(&slot_of()[neuron]); },
+                [&](uint32_t neuron, uint32_t known, uint32_t steps) {
+                    uint32_t place = place_of(neuron, known);
+                    if (place != NO_ROW)
+                        post_or(&args.notices[place].heard, steps);
+                    return place;
+                });
             draw(step);
             bool expired = threadIdx.x == THREADS / 2 &&
                            shared.stopwatch.expired(LOOK_EVERY_NS, [&] { return is_interrupted(args); });
@@ -205,7 +225,7 @@ template <typename Sum> struct Trial {
             args.counts[place] = args.cells.hold[place] = 0;
             for (uint32_t word = 0; word < args.model.flight_words; word++)
                 args.cells.in_flight[(size_t)word * args.cells.stride + place] = 0;
-            Heard<Sum>::clear(args.mail, place, take_notice(args.mail, place).heard);
+            Heard<Sum>::clear(args.sums, place, take_notice(args, place).heard);
         }
     }
 };

@@ -1,26 +1,39 @@
 /* Sizes the exp_lif grid for a graph, and gathers what the kernel needs of a network. */
 #include <stdlib.h>
 
+#include "kernels/core/carve.h"
 #include "kernels/cuda/exp_lif/kernel.h"
 #include "kernels/cuda/lane.h"
 
 #define FEWEST_THREADS 128 /* enough to share a row, and to spare one for the stopwatch */
 #define NEURONS_WORTH_A_BLOCK 512
+#define MOST_NEURONS_WORTH_A_TWIN 2048 /* in a block; with more, two trials' state would overflow L2 */
 
 typedef struct {
-    bool wide;
-    uint32_t blocks, threads, block_neurons;
-    sk_buffer notices[2],
-        sums[2]; /* the mail, shared by the graph's networks, since one slice runs at a time */
+    bool wide, two_fit;
+    uint32_t blocks, block_neurons;
+    sk_lif_hubs hubs;
+    sk_buffer hub_memory;
+    sk_buffer mail; /* shared by the graph's networks, which take turns, except those set apart */
 } layout;
 
 static void free_layout(void *own) {
-    layout *built = own;
-    for (int parity = 0; parity < 2; parity++) {
-        sk_buffer_free(&built->notices[parity]);
-        sk_buffer_free(&built->sums[parity]);
+    sk_buffer_free(&((layout *)own)->hub_memory);
+    sk_buffer_free(&((layout *)own)->mail);
+    free(own);
+}
+
+/* While `base` is NULL it only measures. */
+static size_t lay_out(const layout *own, uint32_t neurons, char *base, sk_lif_args *args) {
+    sk_carver carver = {.block = base, .alignment = 128};
+    uint32_t words = (uint32_t)sk_ceil_div(neurons, 32);
+    for (sk_lif_mail *mail = args->mail; mail < args->mail + SK_COUNT_OF(args->mail); mail++) {
+        mail->sums = sk_carve(&carver, sk_lif_sums_bytes(own->wide, neurons));
+        mail->mailed = sk_carve(&carver, words * sizeof(uint32_t));
+        mail->hubs_due = sk_carve(&carver, SK_LIF_HUBS * sizeof(uint32_t));
     }
-    free(built);
+    args->stirred = sk_carve(&carver, words * sizeof(uint32_t));
+    return carver.used;
 }
 
 /* A source fires at most once a step, so a neuron's sum is bounded by its incoming weights. */
@@ -36,24 +49,17 @@ static sk_status needs_wide_sums(const sk_wiring *wiring, bool *wide, sk_error *
 
 static sk_status build(sk_graph *graph, layout *built, sk_error *error) {
     sk_device *device = graph->device;
-    uint32_t neurons = graph->wiring.neurons, blocks_per_sm;
+    uint32_t neurons = graph->wiring.neurons;
     SK_TRY(needs_wide_sums(&graph->wiring, &built->wide, error));
     SK_TRY(sk_cuda_select(device, error));
-    SK_TRY(sk_cuda_check(sk_lif_prepare(built->wide, &blocks_per_sm), "loading kernels", error));
-    uint64_t room = sk_min(blocks_per_sm * sk_cuda_device_of(device)->sms, SK_CUDA_MAX_BLOCKS);
+    SK_TRY(sk_cuda_check(sk_lif_prepare(built->wide, &built->two_fit), "loading kernels", error));
+    uint64_t room = sk_min(sk_cuda_device_of(device)->sms, SK_CUDA_MAX_BLOCKS);
     uint64_t blocks = sk_min(room, sk_ceil_div(neurons, NEURONS_WORTH_A_BLOCK));
     built->block_neurons = (uint32_t)sk_round_up(sk_ceil_div(neurons, blocks), 32);
     built->blocks = (uint32_t)sk_ceil_div(neurons, built->block_neurons);
-    uint64_t passes = sk_ceil_div(built->block_neurons, SK_LIF_MOST_THREADS);
-    built->threads =
-        (uint32_t)sk_max(sk_round_up(sk_ceil_div(built->block_neurons, passes), 32), FEWEST_THREADS);
-    for (int parity = 0; parity < 2; parity++) {
-        SK_TRY(sk_buffer_create(device, graph->account, NULL, neurons * sizeof(sk_lif_notice),
-                                &built->notices[parity], error));
-        SK_TRY(sk_buffer_create(device, graph->account, NULL, sk_lif_sums_bytes(built->wide, neurons),
-                                &built->sums[parity], error));
-    }
-    return SK_OK;
+    SK_TRY(sk_lif_find_hubs(graph, built->block_neurons, &built->hubs, &built->hub_memory, error));
+    size_t bytes = lay_out(built, neurons, NULL, &(sk_lif_args){0});
+    return sk_buffer_create(device, graph->account, NULL, bytes, &built->mail, error);
 }
 
 static sk_status build_layout(sk_graph *graph, void **own, sk_error *error) {
@@ -78,6 +84,19 @@ sk_lif_wiring sk_lif_wiring_of(const sk_network *network) {
     };
 }
 
+static bool set_apart(sk_network *network) {
+    const layout *own = network->layout;
+    sk_error ignored;
+    return own->two_fit && own->block_neurons <= MOST_NEURONS_WORTH_A_TWIN &&
+           (network->own = calloc(1, sizeof(sk_buffer))) &&
+           sk_network_buffer(network, NULL, own->mail.bytes, network->own, &ignored) == SK_OK;
+}
+
+static void detach(sk_network *network) {
+    sk_buffer_free(network->own);
+    free(network->own);
+}
+
 static sk_status run(sk_lane *lane, void *common) {
     const sk_network *network = lane->network;
     const layout *own = network->layout;
@@ -87,21 +106,27 @@ static sk_status run(sk_lane *lane, void *common) {
         .run = *(const sk_cuda_run *)common,
         .model = *model,
         .wiring = sk_lif_wiring_of(network),
+        .hubs = own->hubs,
         .cells = {state[SK_LIF_U].data, state[SK_LIF_G].data, state[SK_LIF_HOLD].data,
                   state[SK_LIF_IN_FLIGHT].data, network->graph->wiring.neurons},
-        .mail = {{own->notices[0].data, own->sums[0].data}, {own->notices[1].data, own->sums[1].data}},
         .block_neurons = own->block_neurons,
         .has_timed_events = network->plan.event_count > 0,
     };
+    const sk_buffer *mail = network->own ? network->own : &own->mail;
+    lay_out(own, args.cells.stride, mail->data, &args);
     for (uint32_t k = 0; k < network->plan.inputs.source_count; k++)
         args.has_drives |= network->plan.inputs.sources[k].kind == SK_DRIVE;
-    cudaError_t code = sk_lif_launch(&args, own->blocks, own->threads, sk_cuda_lane_of(lane)->stream);
+    uint32_t most_threads = lane->leaves_room ? SK_LIF_TWIN_THREADS : SK_LIF_MOST_THREADS;
+    uint32_t threads = (uint32_t)sk_max(sk_min(own->block_neurons, most_threads), FEWEST_THREADS);
+    cudaError_t code = sk_lif_launch(&args, own->blocks, threads, sk_cuda_lane_of(lane)->stream);
     return sk_cuda_check(code, "launching the exp_lif kernel", &lane->result->error);
 }
 
 const sk_stepper sk_cuda_exp_lif = {
     .build_layout = build_layout,
     .free_layout = free_layout,
+    .detach = detach,
     .run = run,
     .crowd = &sk_lif_crowd,
+    .set_apart = set_apart,
 };

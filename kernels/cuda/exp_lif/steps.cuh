@@ -12,7 +12,7 @@
 
 template <typename Sum, typename Neuron>
 __device__ __forceinline__ uint32_t step_by_step(const sk_lif &model, sk_lif_cell &cell,
-                                                 const Sum (&sums)[SK_LIF_WINDOW], uint32_t events,
+                                                 const Sum (&sums)[SK_LIF_BOX], uint32_t events,
                                                  uint32_t length, Neuron &neuron) {
     volatile Sum indexable[SK_LIF_WINDOW]; // a copy, so that `sums` can stay in registers
 #pragma unroll
@@ -42,51 +42,59 @@ template <typename Neuron>
 __device__ __forceinline__ bool can_coast(const sk_lif &model, const sk_lif_cell &cell, uint32_t length,
                                           Neuron &neuron) {
     constexpr long long MINUS_ZERO = INT64_MIN;
-    return model.leak > 0.5 && model.fade > 0.5 && sk_lif_rests(&model) && neuron.bias() == 0 &&
-           !neuron.extra_steps() && __double_as_longlong(cell.u) != MINUS_ZERO &&
-           __double_as_longlong(cell.g) != MINUS_ZERO &&
-           (cell.hold <= 1 || cell.hold > length || is_at_rest(cell)) &&
-           (neuron.hold() >= length || __double_as_longlong(model.reset) == 0);
+    bool has_minus_zero =
+        (__double_as_longlong(cell.u) == MINUS_ZERO) | (__double_as_longlong(cell.g) == MINUS_ZERO);
+    return model.decays_gently & (neuron.bias() == 0) & !neuron.extra_steps() & !has_minus_zero &
+           ((cell.hold <= 1) | (cell.hold > length) | is_at_rest(cell)) &
+           ((neuron.hold() >= length) | (__double_as_longlong(model.reset) == 0));
 }
 
 // Runs the window as if the neuron never fired, and returns the steps in which it was over the threshold.
 template <bool Hears, bool Kicked, typename Sum>
 __device__ __forceinline__ uint32_t drift_through(const sk_lif &model, double &u, double &g,
-                                                  const Sum (&sums)[SK_LIF_WINDOW], uint32_t events,
+                                                  const Sum (&sums)[SK_LIF_BOX], uint32_t events,
                                                   uint32_t length) {
-    constexpr uint32_t GROUP = 4; // steps with no branch between them
     uint32_t over = 0;
     auto take = [&](uint32_t step, Sum sum) {
         if (Hears)
             g += (double)sum * model.per_synapse;
         sk_lif_drift(&model, &u, &g);
-        if (u > model.threshold)
-            over |= 1U << step;
+        over = __funnelshift_l(__double2hiint(model.threshold - u), over,
+                               1); // a sign comes sooner than a comparison
         if (Kicked)
             u = fma(events >> step & 1 ? 1.0 : 0.0, model.per_event, u);
     };
-    Sum ragged[GROUP - 1] = {}; // the sums of the steps after the last whole group
+    // Steps overlap only where no branch divides them.
+    constexpr uint32_t GROUP = 4, MOST = SK_LIF_WINDOW / GROUP * GROUP;
+    Sum ragged[GROUP - 1] = {sums[MOST], sums[MOST + 1],
+                             sums[MOST + 2]}; // of the steps after the last whole group
+    if (length >= MOST) {
 #pragma unroll
-    for (uint32_t first = 0; first < SK_LIF_WINDOW; first += GROUP) {
+        for (uint32_t step = 0; step < MOST; step++)
+            take(step, sums[step]);
+    } else {
 #pragma unroll
-        for (uint32_t k = 0; k < GROUP - 1; k++)
-            ragged[k] = first <= length ? sums[first + k] : ragged[k];
-        if (first + GROUP <= length) {
+        for (uint32_t first = 0; first < MOST; first += GROUP) {
 #pragma unroll
-            for (uint32_t step = first; step < first + GROUP; step++)
-                take(step, sums[step]);
+            for (uint32_t k = 0; k < GROUP - 1; k++)
+                ragged[k] = first <= length ? sums[first + k] : ragged[k];
+            if (first + GROUP < MOST && first + GROUP <= length) {
+#pragma unroll
+                for (uint32_t step = first; step < first + GROUP; step++)
+                    take(step, sums[step]);
+            }
         }
     }
 #pragma unroll
     for (uint32_t k = 0; k < GROUP - 1; k++)
         if (k < length % GROUP)
             take(length / GROUP * GROUP + k, ragged[k]);
-    return over;
+    return __brev(over) >> (32 - length);
 }
 
 // After a spike that leaves time to wake, it drifts through the window again, from rest and deaf until then.
 template <typename Sum>
-__device__ __forceinline__ uint32_t coast(const sk_lif &model, sk_lif_cell &cell, Sum (&sums)[SK_LIF_WINDOW],
+__device__ __forceinline__ uint32_t coast(const sk_lif &model, sk_lif_cell &cell, Sum (&sums)[SK_LIF_BOX],
                                           sk_lif_notice notice, uint32_t length, uint32_t hold_after_spike) {
     uint32_t fired = 0, deaf_steps = cell.hold; // the neuron next moves in step deaf_steps - 1
     while (deaf_steps <= length) {

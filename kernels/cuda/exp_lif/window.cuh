@@ -11,43 +11,68 @@ __device__ __forceinline__ uint32_t window_length(const sk_lif &model, uint64_t 
     return (uint32_t)sk_min(steps_left, min(model.delay + 1, SK_LIF_WINDOW));
 }
 
-__device__ __forceinline__ sk_lif_notice take_notice(const sk_lif_mail &mail, uint32_t place) {
-    uint2 notice = __ldcg(reinterpret_cast<const uint2 *>(&mail.notices[place]));
-    if (notice.x | notice.y)
-        mail.notices[place] = {};
-    return {notice.x, notice.y};
-}
-
-// A neuron's sums for a window, read from the mail in one round of loads.
+// A neuron's sums for a window, read in one round of loads.
 template <typename Sum> struct Heard {
-    static constexpr uint32_t PER_VECTOR = sizeof(uint4) / sizeof(Sum), VECTORS = SK_LIF_WINDOW / PER_VECTOR;
+    static constexpr uint32_t PER_VECTOR = sizeof(uint4) / sizeof(Sum), VECTORS = SK_LIF_BOX / PER_VECTOR;
     union {
         uint4 vectors[VECTORS];
-        Sum sums[SK_LIF_WINDOW];
+        Sum sums[SK_LIF_BOX];
     };
 
-    __device__ __forceinline__ Heard(const sk_lif_mail &mail, uint32_t place, uint32_t steps) {
+    __device__ __forceinline__ Heard(void *all, uint32_t place, uint32_t steps) {
 #pragma unroll
         for (uint32_t k = 0; k < VECTORS; k++)
-            vectors[k] = is_used(steps, k) ? __ldcg(&box(mail, place)[k]) : uint4{};
+            vectors[k] = load_if(steps & steps_of(k), &box(all, place)[k]);
+    }
+
+    // The steps whose sums are not zero, and a few beside them.
+    __device__ __forceinline__ uint32_t steps() const {
+        uint32_t found = 0;
+#pragma unroll
+        for (uint32_t k = 0; k < VECTORS; k++) {
+            Sum any = 0;
+#pragma unroll
+            for (uint32_t step = k * PER_VECTOR; step < min((k + 1) * PER_VECTOR, SK_LIF_WINDOW); step++)
+                any |= sums[step];
+            found |= any ? steps_of(k) : 0;
+        }
+        return found;
     }
 
     // Not until the sums have been used: a store behind a pending load of its address stalls the whole SM.
-    __device__ __forceinline__ static void clear(const sk_lif_mail &mail, uint32_t place, uint32_t steps) {
+    __device__ __forceinline__ static void clear(void *all, uint32_t place, uint32_t steps) {
 #pragma unroll
         for (uint32_t k = 0; k < VECTORS; k++)
-            if (is_used(steps, k))
-                box(mail, place)[k] = {};
+            if (steps & steps_of(k))
+                box(all, place)[k] = {};
     }
 
   private:
-    __device__ static uint4 *box(const sk_lif_mail &mail, uint32_t place) {
-        return static_cast<uint4 *>(mail.sums) + (size_t)place * VECTORS;
+    __device__ static uint4 *box(void *all, uint32_t place) {
+        return static_cast<uint4 *>(all) + (size_t)place * VECTORS;
     }
 
-    __device__ static bool is_used(uint32_t steps, uint32_t vector) {
-        return steps & low_bits(PER_VECTOR) << vector * PER_VECTOR;
+    __device__ static uint32_t steps_of(uint32_t vector) {
+        return low_bits(PER_VECTOR) << vector * PER_VECTOR;
     }
+};
+
+// `steps` is not 0, and seldom has a second bit.
+template <typename Sum>
+__device__ __forceinline__ void post_input(void *sums, uint32_t place, uint32_t steps, int32_t weight) {
+    Sum *own = static_cast<Sum *>(sums) + (size_t)place * SK_LIF_BOX;
+    post_add(own + (__ffs(steps) - 1), weight);
+#pragma unroll 1
+    while (steps &= steps - 1)
+        post_add(own + (__ffs(steps) - 1), weight);
+}
+
+// A neuron's outgoing edges.
+struct Row {
+    uint32_t begin, end;
+
+    __device__ __forceinline__ Row(const sk_lif_wiring &wiring, uint32_t neuron)
+        : begin(__ldg(&wiring.rows.indptr[neuron])), end(__ldg(&wiring.rows.indptr[neuron + 1])) {}
 };
 
 // Neurons whose spikes arrive in the coming window, with the steps they arrive in.
@@ -55,16 +80,16 @@ template <uint32_t Capacity> struct Senders {
     RowQueue<Capacity> queue;
     uint32_t due[Capacity];
 
-    __device__ __forceinline__ void push(const sk_lif_wiring &wiring, uint32_t neuron, uint32_t steps) {
-        uint32_t begin = __ldg(&wiring.rows.indptr[neuron]), end = __ldg(&wiring.rows.indptr[neuron + 1]);
-        if (begin < end)
-            due[queue.push(wiring.rows, begin, end)] = steps;
+    __device__ __forceinline__ void push(const sk_lif_wiring &wiring, Row row, uint32_t steps) {
+        if (row.begin < row.end)
+            due[queue.push(wiring.rows, row.begin, row.end)] = steps;
     }
 
-    // `look_up` gives a hint of where a target's mail is, and `settle` its place, or NO_ROW to drop it.
-    template <typename Sum, typename LookUp, typename Settle>
-    __device__ __forceinline__ void deliver(const sk_lif_wiring &wiring, const sk_lif_mail &mail,
-                                            LookUp look_up, Settle settle) const {
+    // `look_up` gives a hint of where a target's sums are. notify(target, hint, steps) tells the target, and
+    // returns its place, or NO_ROW to drop the input.
+    template <typename Sum, typename LookUp, typename Notify>
+    __device__ __forceinline__ void deliver(const sk_lif_wiring &wiring, void *sums, LookUp look_up,
+                                            Notify notify) const {
         struct Edge {
             uint32_t target, hint;
             int32_t weight;
@@ -73,14 +98,11 @@ template <uint32_t Capacity> struct Senders {
             uint32_t target = __ldg(&wiring.targets[edge]);
             return Edge{target, look_up(target), __ldg(&wiring.weights[edge])};
         };
-        queue.visit(wiring.rows, load, [&](uint32_t sender, Edge edge) {
-            uint32_t place = settle(edge.target, edge.hint);
-            if (place == NO_ROW)
-                return;
-            post_or(&mail.notices[place].heard, due[sender]);
-            for (uint32_t steps = due[sender]; steps; steps &= steps - 1)
-                post_add(static_cast<Sum *>(mail.sums) + (size_t)place * SK_LIF_WINDOW + __ffs(steps) - 1,
-                         edge.weight);
+        queue.visit(wiring.rows, load, [&](uint32_t sender) {
+            return [&, steps = due[sender]](Edge edge) {
+                if (uint32_t place = notify(edge.target, edge.hint, steps); place != NO_ROW)
+                    post_input<Sum>(sums, place, steps, edge.weight);
+            };
         });
     }
 };
@@ -104,32 +126,37 @@ struct PlainNeuron {
     __device__ static void extra(uint32_t, sk_lif_cell &) {}
 };
 
-// Posts the Poisson events of these rows in a window. The first warp, which tends the barrier, takes no part.
-template <typename PlaceOf>
-__device__ __forceinline__ void draw_events(const sk_lif_mail &mail, const sk_lif_row *rows,
-                                            const uint32_t *neurons, uint32_t row_count, uint64_t seed,
-                                            uint64_t first_step, uint32_t length, PlaceOf place_of) {
-    uint32_t items = warp_id() == 0 ? 0 : row_count * SK_LIF_WINDOW;
+// Calls post(row, steps) with the Poisson events of these rows in a window. A thread draws `Steps` of a row
+// side by side. The first warp, which tends the barrier, takes no part.
+template <uint32_t Steps, typename Post>
+__device__ __forceinline__ void draw_events(const sk_lif_row *rows, const uint32_t *neurons,
+                                            uint32_t row_count, uint64_t seed, uint64_t first_step,
+                                            uint32_t length, Post post) {
+    constexpr uint32_t PER_ROW = (SK_LIF_WINDOW + Steps - 1) / Steps;
+    uint32_t items = warp_id() == 0 ? 0 : row_count * PER_ROW;
     for (uint32_t item = blockDim.x - 1 - threadIdx.x; item < items; item += blockDim.x - 32) {
-        uint32_t row = item / SK_LIF_WINDOW, step = item % SK_LIF_WINDOW;
+        uint32_t row = item / PER_ROW, first = item % PER_ROW * Steps, neuron = neurons[row], steps = 0;
         uint64_t chance = rows[row].chance;
-        if (step < length && chance && sk_lif_poisson(seed, first_step + step, neurons[row], chance))
-            post_or(&mail.notices[place_of(row)].events, 1U << step);
+        if (first >= length || !chance)
+            continue;
+#pragma unroll
+        for (uint32_t k = 0; k < Steps; k++)
+            steps |= sk_lif_poisson(seed, first_step + first + k, neuron, chance) << k;
+        if ((steps = steps << first & low_bits(length)))
+            post(row, steps);
     }
 }
 
-// Runs `length` steps and returns a bit for each in which the neuron fired. With a length of 0 it only adds
-// the input that would come before the first.
+__device__ __forceinline__ sk_lif_cell load_cell(const sk_lif_cells &cells, uint32_t place) {
+    return {cells.u[place], cells.g[place], cells.hold[place]};
+}
+
+// Runs `length` steps, stores the cell and clears its sums. Returns a bit for each step in which the neuron
+// fired. With a length of 0 it only adds the input that would come before the first.
 template <typename Sum, typename Neuron>
-__device__ __forceinline__ uint32_t run_window(const sk_lif &model, const sk_lif_cells &cells,
-                                               const sk_lif_mail &mail, uint32_t place, uint32_t length,
-                                               Neuron &neuron) {
-    sk_lif_cell cell = {cells.u[place], cells.g[place], cells.hold[place]};
-    sk_lif_notice notice = take_notice(mail, place);
-    bool stirred = notice.heard | notice.events | neuron.extra_steps() | cell.hold;
-    if (!stirred && is_at_rest(cell) && neuron.bias() == 0 && sk_lif_rests(&model))
-        return 0;
-    Heard<Sum> heard(mail, place, notice.heard);
+__device__ __forceinline__ uint32_t run_window(const sk_lif &model, const sk_lif_cells &cells, void *sums,
+                                               uint32_t place, sk_lif_cell cell, Heard<Sum> &heard,
+                                               sk_lif_notice notice, uint32_t length, Neuron &neuron) {
     uint32_t held = cell.hold, fired = 0;
     if (length == 0)
         sk_lif_receive(&model, &cell, (double)heard.sums[0]);
@@ -137,8 +164,8 @@ __device__ __forceinline__ uint32_t run_window(const sk_lif &model, const sk_lif
         fired = coast(model, cell, heard.sums, notice, length, neuron.hold());
     else
         fired = step_by_step(model, cell, heard.sums, notice.events, length, neuron);
-    if (notice.heard)
-        Heard<Sum>::clear(mail, place, notice.heard);
+    if (notice.heard | notice.events)
+        Heard<Sum>::clear(sums, place, notice.heard | (notice.events != 0) << SK_LIF_WINDOW);
     cells.u[place] = cell.u;
     cells.g[place] = cell.g;
     if (cell.hold != held)
@@ -147,13 +174,19 @@ __device__ __forceinline__ uint32_t run_window(const sk_lif &model, const sk_lif
 }
 
 // Moves a neuron's spikes in flight on by a window in which it sent `sent`, and takes out those that arrive
-// in the next.
+// in the next. `old` is their first word, loaded with the cell.
 __device__ __forceinline__ uint32_t take_due(const sk_lif &model, const sk_lif_cells &cells, uint32_t place,
-                                             uint32_t sent, uint32_t length, uint32_t next_length) {
+                                             uint32_t old, uint32_t sent, uint32_t length,
+                                             uint32_t next_length) {
     uint32_t *word = cells.in_flight + place;
-    uint32_t landing = model.delay + 1 - length, old = *word, due = 0;
-    if (model.flight_words == 1 && !(old | sent))
-        return 0;
+    uint32_t landing = model.delay + 1 - length, due = 0;
+    if (model.flight_words == 1) {
+        uint32_t moved = old >> length | __funnelshift_lc(0, sent, landing);
+        due = moved & low_bits(max(next_length, 1U));
+        if ((moved ^ due) != old)
+            *word = moved ^ due;
+        return due;
+    }
     uint64_t added = (uint64_t)sent << landing % 32;
 #pragma unroll 1
     for (uint32_t k = 0; k < model.flight_words; k++, word += cells.stride) {

@@ -9,7 +9,10 @@
 SK_BEGIN_C
 
 /* The most steps that a neuron takes between barriers. */
-#define SK_LIF_WINDOW 20
+#define SK_LIF_WINDOW 19
+/* A neuron's box of input has a sum for each step, and then a bit for each step that a Poisson event follows.
+ */
+#define SK_LIF_BOX (SK_LIF_WINDOW + 1)
 
 typedef struct {
     sk_cuda_rows rows;
@@ -18,7 +21,7 @@ typedef struct {
     bool wide; /* some neuron's input in one step could pass 32 bits, so sums have 64 */
 } sk_lif_wiring;
 
-/* The state of `stride` neurons, and the input that awaits them in the next window. */
+/* The state of `stride` neurons. */
 typedef struct {
     double *u, *g;
     uint32_t *hold, *in_flight;
@@ -31,15 +34,9 @@ typedef struct __attribute__((aligned(8))) {
     uint32_t events; /* a Poisson event comes after it */
 } sk_lif_notice;
 
-/* Zero except for the input of the coming window: a notice for each neuron, and an integer sum for each step.
- */
-typedef struct {
-    sk_lif_notice *notices;
-    void *sums;
-} sk_lif_mail;
-
+/* Input waits for its window as an integer sum for each neuron and step. */
 static inline size_t sk_lif_sums_bytes(bool wide, size_t neurons) {
-    return neurons * SK_LIF_WINDOW * (wide ? sizeof(int64_t) : sizeof(int32_t));
+    return neurons * SK_LIF_BOX * (wide ? sizeof(int64_t) : sizeof(int32_t));
 }
 
 sk_lif_wiring sk_lif_wiring_of(const sk_network *network);

@@ -4,7 +4,6 @@
 namespace {
 
 constexpr uint32_t MOST_ADDENDS = 4096; // more would take from the L1 cache that holds the graph
-constexpr uint32_t CLERK = 64;          // a thread for small jobs, in a warp that has no part in the barrier
 
 template <typename Shared>
 __device__ __forceinline__ void look_up_sources(const sk_cuda_run &run, Shared &shared, uint32_t step) {
@@ -15,10 +14,13 @@ __device__ __forceinline__ void look_up_sources(const sk_cuda_run &run, Shared &
 // Ends with the block synchronised.
 template <typename Work, typename Marks>
 __device__ __forceinline__ void run_round(Work &work, Marks &timeline, uint32_t step, bool is_last,
-                                          uint32_t &spike_count) {
+                                          bool is_last_tile, uint32_t &spike_count) {
     const sk_cuda_run &run = work.args.run;
+    uint2 bits = step > 0 ? work.load_bits(step - 1, 0) : uint2{};
+    if (!Work::PINNED)
+        work.load_for_receiving();
     if (step > 0)
-        work.receive(step - 1);
+        work.receive(step - 1, bits);
     if (step > 0 && run.samples)
         work.sample_probes(step - 1);
     if (step == 0 || is_last)
@@ -29,6 +31,8 @@ __device__ __forceinline__ void run_round(Work &work, Marks &timeline, uint32_t 
     work.sweep(step, spike_count);
     __syncthreads();
     timeline.mark(run, SK_PHASE_UPDATE, step);
+    if (!is_last_tile && work.shared.queue.rows() <= FEW_ROWS)
+        return;
     work.deliver(step);
     __syncthreads();
     timeline.mark(run, SK_PHASE_DELIVER, step);
@@ -39,18 +43,34 @@ __device__ __forceinline__ void run_round(Work &work, Marks &timeline, uint32_t 
 template <typename Work, typename Marks>
 __device__ __forceinline__ void run_tiles(Work &work, Marks &timeline, uint32_t step, bool is_last,
                                           uint32_t &spike_count) {
-    const sk_tick_args &args = work.args;
-    if (!is_last)
-        work.post_kicks(step + 1);
-    for (uint32_t tile = blockIdx.x; tile < args.tile_count; tile += gridDim.x) {
-        work.load(tile, step);
-        run_round(work, timeline, step, is_last, spike_count);
-        work.store(step);
+    for (uint32_t tile = work.shared.first_tile; tile < work.shared.end_tile; tile++) {
+        work.tile = work.args.tiles[tile];
+        if (!is_last)
+            work.shared.kick_list.count(work.args, step, work.stretch(), work.shared.kicks);
+        run_round(work, timeline, step, is_last, tile + 1 == work.shared.end_tile, spike_count);
+        work.store(!is_last);
     }
 }
 
+// Tiles are cut to take equally long, so blocks share them out by number, in order.
+template <typename Shared>
+__device__ __forceinline__ void choose_tiles(const sk_tick_args &args, Shared &shared) {
+    shared.first_tile = blockIdx.x * args.tile_count / gridDim.x;
+    shared.end_tile = (blockIdx.x + 1) * args.tile_count / gridDim.x;
+    const sk_tick_tile &first = args.tiles[shared.first_tile], &last = args.tiles[shared.end_tile - 1];
+    shared.own = {first.first_neuron, last.first_neuron + last.neurons - first.first_neuron};
+}
+
+template <typename Work> __device__ __forceinline__ void keep_kicks(Work &work, uint32_t step) {
+    if (Work::PINNED)
+        count_kicks(work.args, step, work.stretch(), work.shared.kicks);
+    else
+        work.shared.kick_list.draw(work.args, step, work.shared.own);
+}
+
 template <sk_tick_schedule Schedule, bool Stamped>
-__global__ void __launch_bounds__(SK_TICK_THREADS(Schedule), Schedule == SK_TICK_PINNED ? 1 : 2)
+__global__ void __launch_bounds__(SK_TICK_THREADS(Schedule),
+                                  Schedule == SK_TICK_PINNED ? 1 : SK_CUDA_BLOCKS_PER_SM)
     tick(const __grid_constant__ sk_tick_args args) {
     constexpr bool PINNED = Schedule == SK_TICK_PINNED;
     extern __shared__ uint4 shared_memory[];
@@ -62,19 +82,24 @@ __global__ void __launch_bounds__(SK_TICK_THREADS(Schedule), Schedule == SK_TICK
     TileWork<Schedule> work = {args, shared};
     if (threadIdx.x == CLERK) {
         shared.queue.clear();
-        shared.fired = 0;
+        shared.fired = shared.kick_list.lengths[0] = 0;
+        if (!PINNED)
+            choose_tiles(args, shared);
     }
+    for (uint32_t local = threadIdx.x; local < SK_COUNT_OF(shared.kicks); local += blockDim.x)
+        shared.kicks[local] = 0;
     if (PINNED) {
-        for (uint32_t local = threadIdx.x; local < SK_COUNT_OF(shared.kicks); local += blockDim.x)
-            shared.kicks[local] = 0;
-        work.load(blockIdx.x, 0);
-        __syncthreads();
-        work.keep_kicks(0);
-        work.warm_up();
-    } else {
-        work.post_kicks(0);
+        work.tile = args.tiles[blockIdx.x];
+        work.load_for_receiving();
+        work.load_for_sweeping();
     }
-    barrier.fetch(!PINNED);
+    __syncthreads();
+    keep_kicks(work, 0);
+    if (PINNED)
+        work.warm_up();
+    else
+        __syncthreads();
+    barrier.fetch();
     look_up_sources(run, shared, 0);
     timeline.mark(run, SK_PHASE_LOAD, 0);
 
@@ -83,15 +108,14 @@ __global__ void __launch_bounds__(SK_TICK_THREADS(Schedule), Schedule == SK_TICK
         if (step == steps)
             announce_steps(run, steps);
         if (PINNED)
-            run_round(work, timeline, step, step == steps, spike_count);
+            run_round(work, timeline, step, step == steps, true, spike_count);
         else
             run_tiles(work, timeline, step, step == steps, spike_count);
         if (step == steps)
             break;
         barrier.arrive();
         look_up_sources(run, shared, step + 1);
-        if (PINNED)
-            work.keep_kicks(step + 1);
+        keep_kicks(work, step + 1);
         if (threadIdx.x == CLERK && shared.fired) {
             post_add(&run.per_step[step], shared.fired);
             shared.fired = 0;
@@ -101,7 +125,7 @@ __global__ void __launch_bounds__(SK_TICK_THREADS(Schedule), Schedule == SK_TICK
         timeline.mark(run, SK_PHASE_BARRIER, step);
     }
     if (PINNED)
-        work.store(steps);
+        work.store(true);
     report_spikes(run, spike_count);
 }
 

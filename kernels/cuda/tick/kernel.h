@@ -17,9 +17,8 @@ typedef enum { SK_TICK_PINNED, SK_TICK_TILED } sk_tick_schedule;
 
 #define SK_TICK_THREADS(schedule) ((schedule) == SK_TICK_PINNED ? 640U : 512U)
 #define SK_TICK_TILE_NEURONS(schedule) (2 * SK_TICK_THREADS(schedule))
-#define SK_TICK_CHUNK_WORDS(schedule)                                     \
-    (2 * SK_TICK_THREADS(schedule)) /* of bits that a block scans at once \
-                                     */
+/* Of bits, that a block scans at once. */
+#define SK_TICK_CHUNK_WORDS(schedule) (2 * SK_TICK_THREADS(schedule))
 
 /* What a schedule can have of a card. */
 typedef struct {
@@ -34,11 +33,6 @@ typedef struct __attribute__((aligned(16))) {
     uint32_t first_word, words; /* both even */
 } sk_tick_tile;
 
-/* A neuron's incoming positions, counted from its tile's first. */
-typedef struct __attribute__((aligned(8))) {
-    uint32_t begin, end;
-} sk_tick_span;
-
 typedef struct {
     sk_cuda_run run;
     sk_tick model;
@@ -46,12 +40,11 @@ typedef struct {
     sk_cuda_rows rows;
     const sk_tick_tile *tiles;
     uint32_t tile_count;
-    const sk_tick_span *spans;
+    const uint32_t *in_ends; /* by neuron: where its incoming positions end, counted from its tile's first */
     const uint32_t *positions; /* by edge */
     const int16_t *weights;    /* by position */
     uint32_t *bits;            /* two arrays of `words`, for odd and even steps; zero between slices */
     uint32_t words;
-    uint32_t *kicks; /* tiled: two arrays of a count for each neuron, likewise */
     uint32_t addend_room;
 
     float *membrane;

@@ -14,7 +14,7 @@ typedef struct {
     uint32_t *next; /* by neuron: the position of its next incoming edge */
     sk_tick_band *bands;
     sk_tick_tile *tiles;
-    sk_tick_span *spans;
+    uint32_t *in_ends;
     int16_t *weights;
 } draft;
 
@@ -31,9 +31,8 @@ static uint32_t place_tiles(draft *host, uint32_t tile_count) {
     for (sk_tick_tile *tile = host->tiles; tile < host->tiles + tile_count; tile++) {
         uint32_t used = 0;
         for (uint32_t neuron = tile->first_neuron; neuron < tile->first_neuron + tile->neurons; neuron++) {
-            host->spans[neuron] = (sk_tick_span){used, used + host->in_degrees[neuron]};
             host->next[neuron] = words * 32 + used;
-            used = host->spans[neuron].end;
+            host->in_ends[neuron] = used += host->in_degrees[neuron];
         }
         tile->first_word = words;
         tile->words = used / 64 * 2 + 2;
@@ -66,13 +65,6 @@ static bool can_pin(const draft *host, const sk_tick_layout *layout) {
     return layout->tile_count == layout->blocks;
 }
 
-/* Tiles with hubs have the most edges for their neurons. Sorting deals them to different blocks. */
-static int densest_first(const void *left, const void *right) {
-    const sk_tick_tile *a = left, *b = right;
-    uint64_t of_a = (uint64_t)a->words * b->neurons, of_b = (uint64_t)b->words * a->neurons;
-    return (of_a < of_b) - (of_a > of_b);
-}
-
 static sk_status build(sk_graph *graph, draft *host, sk_tick_layout *layout, sk_error *error) {
     const sk_wiring *wiring = &graph->wiring;
     sk_device *device = graph->device;
@@ -82,21 +74,17 @@ static sk_status build(sk_graph *graph, draft *host, sk_tick_layout *layout, sk_
     host->next = malloc(neurons * sizeof *host->next);
     host->tiles = malloc((neurons / 32 + 1) * sizeof *host->tiles);
     host->bands = calloc(neurons / 32 + 1, sizeof *host->bands);
-    host->spans = malloc(neurons * sizeof *host->spans);
+    host->in_ends = malloc(neurons * sizeof *host->in_ends);
     layout->host_positions = malloc((edges + 1) * sizeof *layout->host_positions);
-    if (!host->in_degrees || !host->next || !host->bands || !host->tiles || !host->spans ||
+    if (!host->in_degrees || !host->next || !host->bands || !host->tiles || !host->in_ends ||
         !layout->host_positions)
         return sk_fail_host_memory(error, "the graph's transpose");
     for (size_t edge = 0; edge < edges; edge++)
         host->in_degrees[wiring->targets[edge]]++;
     sk_tick_weigh_bands(wiring, host->in_degrees, host->bands);
     SK_TRY(plan_tiles(graph, SK_TICK_PINNED, host, layout, error));
-    if (!can_pin(host, layout)) {
+    if (!can_pin(host, layout))
         SK_TRY(plan_tiles(graph, SK_TICK_TILED, host, layout, error));
-        qsort(host->tiles, layout->tile_count, sizeof *host->tiles, densest_first);
-        SK_TRY(sk_buffer_create(device, graph->account, NULL, 2 * neurons * sizeof(uint32_t), &layout->kicks,
-                                error));
-    }
 
     size_t positions = (size_t)layout->words * 32;
     if (!(host->weights = calloc(positions, sizeof *host->weights)))
@@ -109,8 +97,8 @@ static sk_status build(sk_graph *graph, draft *host, sk_tick_layout *layout, sk_
     sk_account *account = graph->account;
     SK_TRY(sk_buffer_create(device, account, host->tiles, layout->tile_count * sizeof *host->tiles,
                             &layout->tiles, error));
-    SK_TRY(
-        sk_buffer_create(device, account, host->spans, neurons * sizeof *host->spans, &layout->spans, error));
+    SK_TRY(sk_buffer_create(device, account, host->in_ends, neurons * sizeof *host->in_ends, &layout->in_ends,
+                            error));
     SK_TRY(sk_buffer_create(device, account, layout->host_positions, edges * sizeof(uint32_t),
                             &layout->positions, error));
     SK_TRY(sk_buffer_create(device, account, host->weights, positions * sizeof *host->weights,
@@ -128,7 +116,7 @@ sk_status sk_tick_build_layout(sk_graph *graph, void **layout, sk_error *error) 
     free(host.next);
     free(host.bands);
     free(host.tiles);
-    free(host.spans);
+    free(host.in_ends);
     free(host.weights);
     if (status == SK_OK)
         *layout = built;
@@ -141,10 +129,9 @@ void sk_tick_free_layout(void *layout) {
     sk_tick_layout *own = layout;
     free(own->host_positions);
     sk_buffer_free(&own->tiles);
-    sk_buffer_free(&own->spans);
+    sk_buffer_free(&own->in_ends);
     sk_buffer_free(&own->positions);
     sk_buffer_free(&own->weights);
     sk_buffer_free(&own->bits);
-    sk_buffer_free(&own->kicks);
     free(own);
 }

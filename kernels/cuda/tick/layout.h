@@ -9,8 +9,8 @@ typedef struct {
     uint32_t blocks, tile_count, words, addend_room;
     sk_tick_schedule schedule;
     uint32_t *host_positions; /* by edge, for indexing gains */
-    sk_buffer tiles, spans, positions, weights;
-    sk_buffer bits, kicks; /* shared by the graph's networks, since one slice runs at a time */
+    sk_buffer tiles, in_ends, positions, weights;
+    sk_buffer bits; /* shared by the graph's networks, since one slice runs at a time */
 } sk_tick_layout;
 
 sk_status sk_tick_build_layout(sk_graph *graph, void **layout, sk_error *error);

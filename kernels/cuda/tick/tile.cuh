@@ -6,14 +6,20 @@
 #include "kernels/cuda/row_queue.cuh"
 #include "kernels/cuda/run.cuh"
 #include "kernels/cuda/tick/fold.cuh"
-#include "kernels/cuda/tick/kernel.h"
+#include "kernels/cuda/tick/kicks.cuh"
+
+// So few that they are kept for delivery with the next tile's, and one wait for memory serves both.
+constexpr uint32_t FEW_ROWS = 48;
 
 template <sk_tick_schedule Schedule> struct TickShared {
     alignas(16) sk_rank_word words[SK_TICK_CHUNK_WORDS(Schedule) + 1]; // of the chunk of bits in hand
     uint32_t warp_totals[32];
-    uint32_t kicks[Schedule == SK_TICK_PINNED ? SK_TICK_TILE_NEURONS(Schedule) : 1];
+    uint32_t kicks[SK_TICK_TILE_NEURONS(Schedule)];
+    KickList<Schedule == SK_TICK_PINNED ? 1 : 1024> kick_list;
     uint32_t values_at[SK_MAX_INPUTS];
-    RowQueue<SK_TICK_TILE_NEURONS(Schedule)> queue;
+    RowQueue<SK_TICK_TILE_NEURONS(Schedule) + (Schedule == SK_TICK_PINNED ? 0 : FEW_ROWS)> queue;
+    uint32_t first_tile, end_tile; // the block's own
+    Stretch own;
     uint32_t fired;
     Barrier::Shared barrier;
     double addends[FOLD_AHEAD]; // and addend_room more
@@ -23,25 +29,9 @@ template <sk_tick_schedule Schedule> struct TickShared {
 struct Cell {
     float membrane, baseline;
     uint32_t wait, input_row;
-    uint32_t kicks; // tiled only
-    sk_tick_span in;
+    uint32_t in_begin, in_end; // counted from the tile's first position
     uint32_t out_begin, out_end;
 };
-
-// Calls hit(neuron) for the kicks of a step that fall to one of `threads` threads.
-template <typename Hit>
-__device__ __forceinline__ void draw_kicks(const sk_tick_args &args, uint32_t step, uint32_t thread,
-                                           uint32_t threads, Hit hit) {
-    uint32_t kicks = args.model.noise.kicks;
-    for (uint32_t first = 4 * thread; first < kicks; first += 4 * threads) {
-        sk_philox_block block =
-            sk_philox(args.run.seed, SK_STREAM_NOISE, args.run.first_step + step, first / 4);
-#pragma unroll
-        for (uint32_t k = 0; k < 4; k++)
-            if (first + k < kicks)
-                hit(sk_below(block.word[k], args.run.neurons));
-    }
-}
 
 template <sk_tick_schedule Schedule> struct TileWork {
     static constexpr bool PINNED = Schedule == SK_TICK_PINNED;
@@ -60,29 +50,59 @@ template <sk_tick_schedule Schedule> struct TileWork {
                 visit(cells[k], tile.first_neuron + local);
     }
 
-    __device__ __forceinline__ void load(uint32_t index, uint32_t step) {
-        tile = args.tiles[index];
-        for (Cell &cell : cells)
-            cell = {0, 0, 0, NO_ROW}; // one past the tile's end has no inputs
-
-        each_cell([&](Cell &cell, uint32_t neuron) {
-            cell.membrane = args.membrane[neuron];
-            cell.wait = args.wait[neuron];
-            cell.kicks = PINNED ? 0 : __ldcg(&posted_kicks(step)[neuron]);
-            cell.baseline = args.baseline[neuron];
-            cell.in = args.spans[neuron];
-            cell.out_begin = args.rows.indptr[neuron];
-            cell.out_end = args.rows.indptr[neuron + 1];
-            cell.input_row = input_row_of(args.run.inputs, neuron);
-        });
+    // A tiled graph's edges are read too seldom to be worth the room that its state needs in L2.
+    template <typename Value> __device__ __forceinline__ static Value load_edge(const Value *from) {
+        return PINNED ? __ldg(from) : __ldcs(from);
     }
 
-    __device__ __forceinline__ void store(uint32_t step) {
+    __device__ Stretch stretch() const {
+        return {tile.first_neuron, tile.neurons};
+    }
+
+    // Past the tile's end a thread loads its last neuron, since a branch would keep the cells' loads from
+    // overlapping.
+    __device__ uint32_t neuron_to_load(uint32_t cell) const {
+        return tile.first_neuron + min(cell * THREADS + threadIdx.x, tile.neurons - 1);
+    }
+
+    __device__ __forceinline__ void load_for_receiving() {
+        sk_rank_word inputs[CELLS];
+#pragma unroll
+        for (uint32_t k = 0; k < CELLS; k++) {
+            uint32_t neuron = neuron_to_load(k);
+            cells[k].membrane = args.membrane[neuron];
+            cells[k].in_begin = args.in_ends[neuron - (neuron > tile.first_neuron)];
+            cells[k].in_end = args.in_ends[neuron];
+            inputs[k] = args.run.inputs.index[neuron / 32];
+        }
+#pragma unroll
+        for (uint32_t k = 0; k < CELLS; k++) {
+            uint32_t local = k * THREADS + threadIdx.x, neuron = tile.first_neuron + local;
+            bool present = local < tile.neurons; // one that is not has no inputs of any kind
+            cells[k].in_begin = present && local > 0 ? cells[k].in_begin : 0;
+            cells[k].in_end = present ? cells[k].in_end : 0;
+            cells[k].input_row =
+                present && sk_rank_has(inputs[k], neuron) ? sk_rank_of(inputs[k], neuron) : NO_ROW;
+        }
+    }
+
+    // A tiled block has no registers for these until it has received.
+    __device__ __forceinline__ void load_for_sweeping() {
+#pragma unroll
+        for (uint32_t k = 0; k < CELLS; k++) {
+            uint32_t neuron = neuron_to_load(k);
+            cells[k].baseline = args.baseline[neuron];
+            cells[k].out_begin = args.rows.indptr[neuron];
+            cells[k].out_end = args.rows.indptr[neuron + 1];
+            cells[k].wait = args.wait[neuron];
+        }
+    }
+
+    __device__ __forceinline__ void store(bool has_swept) {
         each_cell([&](const Cell &cell, uint32_t neuron) {
             args.membrane[neuron] = cell.membrane;
-            args.wait[neuron] = cell.wait;
-            if (cell.kicks)
-                posted_kicks(step)[neuron] = 0;
+            if (has_swept)
+                args.wait[neuron] = cell.wait;
         });
     }
 
@@ -100,32 +120,14 @@ template <sk_tick_schedule Schedule> struct TileWork {
             warm_cache(args.gained + tile.first_word, tile.words * sizeof(sk_rank_word), shared.fired);
     }
 
-    __device__ __forceinline__ uint32_t *posted_kicks(uint32_t step) const {
-        return args.kicks + step % 2 * args.run.neurons;
-    }
-
-    // A pinned block draws all the kicks and keeps its own. Its last threads do it, as they have least else
-    // to do.
-    __device__ __forceinline__ void keep_kicks(uint32_t step) {
-        draw_kicks(args, step, THREADS - 1 - threadIdx.x, THREADS, [&](uint32_t neuron) {
-            if (neuron - tile.first_neuron < tile.neurons)
-                atomicAdd(&shared.kicks[neuron - tile.first_neuron], 1);
-        });
-    }
-
-    // Tiled blocks share the drawing, ahead of a barrier.
-    __device__ __forceinline__ void post_kicks(uint32_t step) {
-        draw_kicks(args, step, (warp_id() * gridDim.x + blockIdx.x) * 32 + lane_id(), gridDim.x * THREADS,
-                   [&](uint32_t neuron) { post_add(&posted_kicks(step)[neuron], 1); });
-    }
-
     __device__ __forceinline__ double addend_of(uint2 claim) const {
         uint32_t position = claim.x + __ffs(claim.y) - 1;
-        int16_t weight = __ldg(&args.weights[position]);
+        int16_t weight = load_edge(&args.weights[position]);
         float gain = 1;
         if (args.gained)
-            if (sk_rank_word word = args.gained[position / 32]; sk_rank_has(word, position))
-                gain = args.gains[args.gain_places[sk_rank_of(word, position)]];
+            if (uint2 word = load_edge(reinterpret_cast<const uint2 *>(&args.gained[position / 32]));
+                word.x >> position % 32 & 1)
+                gain = args.gains[args.gain_places[sk_rank_of({word.x, word.y}, position)]];
         return sk_tick_addend(&args.model, gain, weight);
     }
 
@@ -190,8 +192,8 @@ template <sk_tick_schedule Schedule> struct TileWork {
         uint32_t at[CELLS], end[CELLS];
 #pragma unroll
         for (uint32_t k = 0; k < CELLS; k++) {
-            at[k] = max(rank_in_chunk(cells[k].in.begin, chunk), base) - base;
-            end[k] = min(max(rank_in_chunk(cells[k].in.end, chunk), base) - base, count);
+            at[k] = max(rank_in_chunk(cells[k].in_begin, chunk), base) - base;
+            end[k] = min(max(rank_in_chunk(cells[k].in_end, chunk), base) - base, count);
         }
         double addend = addend_of(first);
         bool tiny = has_slot && is_tiny(addend);
@@ -203,19 +205,27 @@ template <sk_tick_schedule Schedule> struct TileWork {
         add_runs(at, end, __syncthreads_or(tiny));
     }
 
-    // Takes the spikes of `step`, two words a thread at a time, and clears their bits. Synchronises at least
-    // once.
-    __device__ __forceinline__ void receive(uint32_t step) {
+    __device__ __forceinline__ uint2 *bits_at(uint32_t step, uint32_t word) const {
+        return reinterpret_cast<uint2 *>(args.bits + (step % 2 * args.words + tile.first_word + word));
+    }
+
+    __device__ __forceinline__ uint2 load_bits(uint32_t step, uint32_t chunk) const {
+        uint32_t word = chunk + 2 * threadIdx.x;
+        return word < tile.words ? __ldcg(bits_at(step, word)) : uint2{};
+    }
+
+    // Takes the spikes of `step`, beginning with the bits of their first chunk, and clears them. Synchronises
+    // at least once.
+    __device__ __forceinline__ void receive(uint32_t step, uint2 bits) {
         uint32_t chunk = 0;
         do {
             uint32_t word = chunk + 2 * threadIdx.x;
-            uint2 *mine =
-                reinterpret_cast<uint2 *>(args.bits + (step % 2 * args.words + tile.first_word + word));
-            uint2 bits = word < tile.words ? __ldcg(mine) : uint2{};
-            if (chunk > 0)
+            if (chunk > 0) {
+                bits = load_bits(step, chunk);
                 __syncthreads();
+            }
             if (bits.x | bits.y)
-                *mine = {};
+                *bits_at(step, word) = {};
             Scan scan = block_scan(__popc(bits.x) + __popc(bits.y), shared.warp_totals);
             if (word < tile.words)
                 *reinterpret_cast<uint4 *>(&shared.words[2 * threadIdx.x]) = {bits.x, scan.before, bits.y,
@@ -238,7 +248,7 @@ template <sk_tick_schedule Schedule> struct TileWork {
     }
 
     __device__ __forceinline__ void stimulate(Cell &cell, uint32_t local, uint32_t kicks, uint32_t step) {
-        if (PINNED && kicks)
+        if (kicks)
             shared.kicks[local] = 0;
 #pragma unroll 1
         for (; kicks > 0; kicks--)
@@ -265,9 +275,11 @@ template <sk_tick_schedule Schedule> struct TileWork {
         auto local = [](uint32_t k) { return k * THREADS + threadIdx.x; };
         uint32_t kicks[CELLS];
         bool fires[CELLS];
+        if (!PINNED)
+            load_for_sweeping();
 #pragma unroll
         for (uint32_t k = 0; k < CELLS; k++)
-            kicks[k] = PINNED ? shared.kicks[local(k)] : cells[k].kicks;
+            kicks[k] = shared.kicks[local(k)];
 #pragma unroll
         for (uint32_t k = 0; k < CELLS; k++)
             if (kicks[k] || cells[k].input_row != NO_ROW)
@@ -291,7 +303,9 @@ template <sk_tick_schedule Schedule> struct TileWork {
     __device__ __forceinline__ void deliver(uint32_t step) {
         uint32_t *bits = args.bits + step % 2 * args.words;
         shared.queue.visit(
-            args.rows, [&](uint32_t edge) { return __ldg(&args.positions[edge]); },
-            [&](uint32_t, uint32_t position) { post_or(&bits[position / 32], 1U << position % 32); });
+            args.rows, [&](uint32_t edge) { return load_edge(&args.positions[edge]); },
+            [&](uint32_t) {
+                return [&](uint32_t position) { post_or(&bits[position / 32], 1U << position % 32); };
+            });
     }
 };

@@ -57,6 +57,7 @@ static sk_status derive(const double *values, void *constants, sk_error *error) 
         .hold = (uint32_t)sk_max(pause, 1),
         .delay = delay,
         .flight_words = delay / 32 + 1,
+        .decays_gently = leak > 0.5 && fade > 0.5 && values[THRESHOLD] >= values[REST],
     };
     return SK_OK;
 }

@@ -24,6 +24,7 @@ typedef struct {
     double rest, per_synapse, per_event, dt_ms;
     uint32_t hold; /* after a spike: the refractory steps, but at least 1 */
     uint32_t delay, flight_words;
+    bool decays_gently; /* toward a rest that lasts, and by less than half in a step */
 } sk_lif;
 
 /* What the inputs now mean for one row; sk_inputs.settled holds these. */

@@ -111,6 +111,27 @@ void expect_bits(const char *what, sk_type type, const void *got, const void *wa
              value_of(type, (const char *)wanted + first * size), wrong, count);
 }
 
+void expect_active(const sk_active *got, const uint64_t *counts, uint32_t neurons) {
+    uint32_t *got_neurons = NEW(uint32_t, got->count), words = 0, width = 1;
+    uint64_t *got_counts = NEW(uint64_t, got->count);
+    sk_active_list(got, got_neurons, got_counts);
+    size_t active = 0;
+    for (uint32_t neuron = 0; neuron < neurons; neuron++) {
+        if (counts[neuron] == 0)
+            continue;
+        if (active == got->count || got_neurons[active] != neuron || got_counts[active] != counts[neuron])
+            rig_fail("active entry %zu of %zu is not neuron %u with %" PRIu64 " spikes", active, got->count,
+                     neuron, counts[neuron]);
+        active++;
+        words = neuron / 64 + 1;
+        while (width < 8 && counts[neuron] >> 8 * width)
+            width *= 2;
+    }
+    expect_number("the number of active neurons", got->count, active);
+    expect_number("the words of their bitmap", got->words, words);
+    expect_number("the width of their counts", got->width, width);
+}
+
 void expect_counts(const char *what, const uint64_t *got, const uint64_t *wanted, size_t count) {
     for (size_t k = 0; k < count; k++)
         if (got[k] != wanted[k])

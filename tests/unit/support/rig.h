@@ -49,6 +49,7 @@ void expect_refusal(sk_status got, sk_status wanted, const char *words);
 void expect_number(const char *what, uint64_t got, uint64_t wanted);
 void expect_bits(const char *what, sk_type type, const void *got, const void *wanted, size_t count);
 void expect_counts(const char *what, const uint64_t *got, const uint64_t *wanted, size_t count);
+void expect_active(const sk_active *got, const uint64_t *counts, uint32_t neurons);
 
 /* Zeros, freed when the next case or test begins. */
 void *rig_allocate(size_t bytes);

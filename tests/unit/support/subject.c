@@ -149,19 +149,6 @@ static void check_samples(const plain *twin, const sk_slice *slice, const double
     }
 }
 
-static void expect_active(const sk_active *got, const uint64_t *counts, uint32_t neurons) {
-    size_t active = 0;
-    for (uint32_t neuron = 0; neuron < neurons; neuron++) {
-        if (counts[neuron] == 0)
-            continue;
-        if (active == got->count || got->neurons[active] != neuron || got->counts[active] != counts[neuron])
-            rig_fail("active entry %zu of %zu is not neuron %u with %" PRIu64 " spikes", active, got->count,
-                     neuron, counts[neuron]);
-        active++;
-    }
-    expect_number("the number of active neurons", got->count, active);
-}
-
 static void check_report(const subject *net, const sk_report_spec *report, const sk_result *result) {
     if (report->active_counts)
         expect_active(&result->active, net->counts, net->twin->wiring.neurons);

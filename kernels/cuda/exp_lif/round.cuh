@@ -1,0 +1,174 @@
+// One block's work on one window: call the roll, update those on it, and post their spikes.
+#pragma once
+
+#include "kernels/cuda/exp_lif/hubs.cuh"
+#include "kernels/cuda/exp_lif/neurons.cuh"
+#include "kernels/cuda/exp_lif/roll.cuh"
+
+constexpr uint32_t PASSES_PER_DELIVERY = 3;
+
+struct GridShared {
+    Senders<PASSES_PER_DELIVERY * SK_LIF_MOST_THREADS> senders;
+    Hubs hubs;
+    Roll roll;
+    Barrier::Shared barrier;
+
+    __device__ void clear() {
+        senders.queue.clear();
+        roll.clear();
+    }
+};
+
+// What stays the same for a block throughout a slice.
+struct Share {
+    uint32_t begin, end;      // its neurons
+    uint32_t first_row, rows; // theirs among the inputs
+    uint32_t first_hub_edge, end_hub_edge;
+
+    __device__ __forceinline__ Share(const sk_lif_args &args)
+        : begin(blockIdx.x * args.block_neurons), end(min(begin + args.block_neurons, args.run.neurons)),
+          first_row(args.run.inputs.index[begin / 32].rank),
+          rows(sk_rank_of(args.run.inputs.index[end / 32], end) - first_row),
+          first_hub_edge(args.hubs.block_starts[blockIdx.x]),
+          end_hub_edge(args.hubs.block_starts[blockIdx.x + 1]) {}
+};
+
+__device__ __forceinline__ void clear_raster(const sk_cuda_run &run, Window window, uint32_t begin,
+                                             uint32_t end) {
+    for (uint32_t step = warp_id(); step < window.length; step += blockDim.x / 32)
+        for (uint32_t word = begin / 32 + lane_id(); word * 32 < end; word += 32)
+            run.raster[(window.first + step) * run.raster_words + word] = 0;
+}
+
+// The whole warp calls it.
+__device__ __forceinline__ void write_raster(const sk_cuda_run &run, Window window, uint32_t neuron,
+                                             uint32_t fired) {
+    uint32_t in_lanes_step = 0;
+    for (uint32_t steps = warp_or(fired); steps; steps &= steps - 1) {
+        uint32_t step = __ffs(steps) - 1, count = __popc(__ballot_sync(ALL_LANES, fired >> step & 1));
+        in_lanes_step = lane_id() == step ? count : in_lanes_step;
+        if (fired >> step & 1)
+            post_or(&run.raster[(window.first + step) * run.raster_words + neuron / 32], 1U << neuron % 32);
+    }
+    if (in_lanes_step && run.per_step)
+        post_add(&run.per_step[window.first + lane_id()], in_lanes_step);
+}
+
+// The first round only posts the spikes that were in flight, and the last only
+// takes in the last step's input.
+template <typename Sum, typename Neuron> struct Round {
+    const sk_lif_args &args;
+    GridShared &shared;
+    const Share &share;
+    uint32_t number;
+    Window window, next;
+
+    __device__ const sk_lif_mail &mail() const {
+        return args.mail[number % 2];
+    }
+
+    __device__ const sk_lif_mail &next_mail() const {
+        return args.mail[(number + 1) % 2];
+    }
+
+    __device__ void notify(uint32_t neuron) const {
+        post_or(&next_mail().mailed[neuron / 32], 1U << neuron % 32);
+    }
+
+    // The warp's share of the next window's Poisson events, for the block's own neurons.
+    __device__ __forceinline__ void draw() {
+        const sk_inputs &inputs = args.run.inputs;
+        const uint32_t *neurons = inputs.neurons + share.first_row;
+        draw_events<4>(static_cast<const sk_lif_row *>(inputs.settled) + share.first_row, neurons, share.rows,
+                       args.run.seed, args.run.first_step + next.first, next.length,
+                       [&](uint32_t row, uint32_t steps) {
+                           post_input<Sum>(next_mail().sums, neurons[row], 1U << SK_LIF_WINDOW, steps);
+                           notify(neurons[row]);
+                       });
+    }
+
+    __device__ bool is_last() const {
+        return number > 0 && window.length == 0;
+    }
+
+    // Returns the steps in which the neuron fired.
+    __device__ __forceinline__ uint32_t update(uint32_t neuron, bool has_mail) const {
+        void *sums = mail().sums;
+        Heard<Sum> heard(sums, neuron, has_mail ? UINT32_MAX : 0);
+        uint32_t fired = 0;
+        sk_lif_cell cell = load_cell(args.cells, neuron);
+        uint32_t in_flight = args.cells.in_flight[neuron], row = input_row_of(args.run.inputs, neuron);
+        Neuron own(args, window, neuron, row);
+        if (number > 0)
+            fired = run_window(args.model, args.cells, sums, neuron, cell, heard,
+                               {heard.steps(), (uint32_t)heard.sums[SK_LIF_WINDOW]}, window.length, own);
+        if (fired && args.run.counts)
+            post_add(&args.run.counts[neuron], __popc(fired));
+        if (is_last())
+            return fired;
+        uint32_t due = take_due(args.model, args.cells, neuron, in_flight, own.silenced ? 0 : fired,
+                                window.length, next.length);
+        if (!due)
+            return fired;
+        if (Row out(args.wiring, neuron); out.end - out.begin >= args.hubs.least_edges)
+            shared.hubs.push(args.hubs, neuron, due);
+        else
+            shared.senders.push(args.wiring, out, due);
+        return fired;
+    }
+
+    __device__ __forceinline__ void deliver() const {
+        shared.senders.template deliver<Sum>(
+            args.wiring, next_mail().sums, [](uint32_t) { return 0U; },
+            [&](uint32_t target, uint32_t, uint32_t) {
+                notify(target);
+                return target;
+            });
+    }
+
+    // For as many of the block's neurons as the roll can hold.
+    template <typename Marks>
+    __device__ __forceinline__ void run(uint32_t begin, uint32_t end, Marks &timeline,
+                                        uint32_t &spike_count) {
+        const sk_cuda_run &run = args.run;
+        Roll::Word word(args, mail(), begin, end);
+        if (number > 0 && begin == share.begin)
+            shared.hubs.fetch(mail());
+        __syncthreads();
+        uint32_t hubs = shared.hubs.senders();
+        if (hubs && begin == share.begin)
+            shared.hubs.deliver<Sum>(args.hubs, mail().sums, share.first_hub_edge, share.end_hub_edge);
+        shared.roll.call(args, mail(), word, hubs);
+        if (run.raster)
+            clear_raster(run, window, begin, end);
+        __syncthreads();
+        timeline.mark(run, SK_PHASE_GATHER, window.first);
+        uint32_t called = shared.roll.length(), first = 0;
+        do {
+            if (first > 0)
+                __syncthreads();
+#pragma unroll 1
+            for (uint32_t pass = 0; pass < PASSES_PER_DELIVERY && first < called;
+                 pass++, first += blockDim.x) {
+                uint32_t neuron = 0, fired = 0;
+                if (first + threadIdx.x < called) {
+                    Roll::Entry entry = shared.roll[first + threadIdx.x];
+                    neuron = begin + entry.offset;
+                    fired = update(neuron, entry.has_mail);
+                }
+                spike_count += __popc(fired);
+                if (run.raster)
+                    write_raster(run, window, neuron, fired);
+            }
+            __syncthreads();
+            timeline.mark(run, SK_PHASE_UPDATE, window.first);
+            if (first >= called)
+                shared.hubs.publish(next_mail(), begin, end);
+            deliver();
+            __syncthreads();
+            timeline.mark(run, SK_PHASE_DELIVER, window.first);
+            if (threadIdx.x == CLERK)
+                shared.clear();
+        } while (first < called);
+    }
+};
