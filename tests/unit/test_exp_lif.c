@@ -136,8 +136,9 @@ static void subnormal_decay_stays_exact(void **state) {
 
 static void fly_case(unsigned number) {
     sk_wiring wiring = number < 2 ? fly_like_wiring(139255, 2300000) : fly_like_wiring(300000, 4000000);
-    if (number == 3)
-        wiring = fly_like_wiring(2300000, 3000000);
+    bool on_gpu = sk_device_describe(tested.device)->backend == SK_CUDA;
+    if (number == 3) /* on an H100, more than the blocks' rolls hold at once */
+        wiring = fly_like_wiring(on_gpu ? 2300000 : 1400000, 3000000);
     sk_network_spec spec = default_spec("exp_lif");
     set_param(&spec.params, "per_synapse", 1.5);
     subject *net = subject_create(wiring, spec);

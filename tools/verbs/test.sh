@@ -13,7 +13,7 @@ python_tests() {
 
 stage_lint() { ./dev lint; }
 stage_unit() { compile release && unit_tests release; }
-stage_python() { compile release && python_tests release; }
+stage_python() { compile release && wait && python_tests release; }
 stage_asan() { compile asan && unit_tests asan && python_tests asan "${end_to_end[@]}"; }
 stage_tsan() { compile tsan && python_tests tsan -m "not bulky" "${end_to_end[@]}"; }
 stage_fuzz() { ./dev fuzz 15; }
@@ -26,7 +26,9 @@ done
 
 cd "$root"
 need_python
-export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
+export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0 OPENBLAS_NUM_THREADS=1
+# Fills Python's caches once, or each worker would compile every import for itself.
+[[ " ${stages[*]} " != *" python "* ]] || python -m pytest --collect-only >/dev/null 2>&1 &
 summary=()
 result=0
 for stage in "${stages[@]}"; do
