@@ -44,9 +44,8 @@ __global__ void __launch_bounds__(SK_LIF_MOST_THREADS, 1) exp_lif(const __grid_c
         round.next = {done, window_length(args.model, steps - done)};
         if (round.is_last())
             announce_steps(run, steps);
-        for (uint32_t first = begin; first < end; first += Roll::longest_stretch()) {
+        for (uint32_t first = begin; first < end; first += Roll::longest_stretch())
             round.run(first, min(first + Roll::longest_stretch(), end), timeline, spike_count);
-        }
         if (round.is_last())
             break;
         barrier.arrive();

@@ -1,4 +1,4 @@
-/* exp_lif on the whole grid: every neuron takes a window of steps, then one barrier passes the spikes on. */
+/* exp_lif on the whole grid: neurons take a window of steps, then one barrier passes the spikes on. */
 #ifndef SPIKED_KERNELS_CUDA_EXP_LIF_KERNEL_H
 #define SPIKED_KERNELS_CUDA_EXP_LIF_KERNEL_H
 
@@ -14,8 +14,8 @@ SK_BEGIN_C
 
 /* Zero, except for the input of the coming window. */
 typedef struct {
-    void *sums;
-    uint32_t *mailed;   /* a bit for each neuron that has either */
+    void *sums;         /* a box for each neuron */
+    uint32_t *mailed;   /* a bit for each box that is not empty */
     uint32_t *hubs_due; /* for each hub, the steps that its spikes arrive in; written anew for every window */
 } sk_lif_mail;
 

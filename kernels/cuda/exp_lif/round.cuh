@@ -54,8 +54,8 @@ __device__ __forceinline__ void write_raster(const sk_cuda_run &run, Window wind
         post_add(&run.per_step[window.first + lane_id()], in_lanes_step);
 }
 
-// The first round only posts the spikes that were in flight, and the last only
-// takes in the last step's input.
+// The first round only posts the spikes that were in flight, and the last only takes in the last step's
+// input.
 template <typename Sum, typename Neuron> struct Round {
     const sk_lif_args &args;
     GridShared &shared;
@@ -75,8 +75,8 @@ template <typename Sum, typename Neuron> struct Round {
         post_or(&next_mail().mailed[neuron / 32], 1U << neuron % 32);
     }
 
-    // The warp's share of the next window's Poisson events, for the block's own neurons.
-    __device__ __forceinline__ void draw() {
+    // Mails the next window's Poisson events to the block's own neurons.
+    __device__ __forceinline__ void draw() const {
         const sk_inputs &inputs = args.run.inputs;
         const uint32_t *neurons = inputs.neurons + share.first_row;
         draw_events<4>(static_cast<const sk_lif_row *>(inputs.settled) + share.first_row, neurons, share.rows,
@@ -126,11 +126,8 @@ template <typename Sum, typename Neuron> struct Round {
             });
     }
 
-    // For as many of the block's neurons as the roll can hold.
-    template <typename Marks>
-    __device__ __forceinline__ void run(uint32_t begin, uint32_t end, Marks &timeline,
-                                        uint32_t &spike_count) {
-        const sk_cuda_run &run = args.run;
+    // Also takes in the hubs' spikes, and ends with the block synchronised.
+    __device__ __forceinline__ void call_roll(uint32_t begin, uint32_t end) const {
         Roll::Word word(args, mail(), begin, end);
         if (number > 0 && begin == share.begin)
             shared.hubs.fetch(mail());
@@ -139,9 +136,17 @@ template <typename Sum, typename Neuron> struct Round {
         if (hubs && begin == share.begin)
             shared.hubs.deliver<Sum>(args.hubs, mail().sums, share.first_hub_edge, share.end_hub_edge);
         shared.roll.call(args, mail(), word, hubs);
-        if (run.raster)
-            clear_raster(run, window, begin, end);
+        if (args.run.raster)
+            clear_raster(args.run, window, begin, end);
         __syncthreads();
+    }
+
+    // For as many of the block's neurons as the roll can hold.
+    template <typename Marks>
+    __device__ __forceinline__ void run(uint32_t begin, uint32_t end, Marks &timeline,
+                                        uint32_t &spike_count) const {
+        const sk_cuda_run &run = args.run;
+        call_roll(begin, end);
         timeline.mark(run, SK_PHASE_GATHER, window.first);
         uint32_t called = shared.roll.length(), first = 0;
         do {

@@ -10,7 +10,8 @@ SK_BEGIN_C
 
 /* The most steps that a neuron takes between barriers. */
 #define SK_LIF_WINDOW 19
-/* A neuron's box of input has a sum for each step, and then a bit for each step that a Poisson event follows.
+/* A neuron's box of input has an integer sum for each step, and then a bit for each step that a Poisson event
+ * follows.
  */
 #define SK_LIF_BOX (SK_LIF_WINDOW + 1)
 
@@ -28,13 +29,12 @@ typedef struct {
     uint32_t stride;
 } sk_lif_cells;
 
-/* A bit for each step of a window. */
+/* What awaits a neuron: a bit for each step of a window. */
 typedef struct __attribute__((aligned(8))) {
     uint32_t heard;  /* synaptic input comes before the step */
     uint32_t events; /* a Poisson event comes after it */
 } sk_lif_notice;
 
-/* Input waits for its window as an integer sum for each neuron and step. */
 static inline size_t sk_lif_sums_bytes(bool wide, size_t neurons) {
     return neurons * SK_LIF_BOX * (wide ? sizeof(int64_t) : sizeof(int32_t));
 }
