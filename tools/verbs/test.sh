@@ -26,7 +26,7 @@ done
 
 cd "$root"
 need_python
-export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0 OPENBLAS_NUM_THREADS=1
+export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1
 # Fills Python's caches once, or each worker would compile every import for itself.
 [[ " ${stages[*]} " != *" python "* ]] || python -m pytest --collect-only >/dev/null 2>&1 &
 summary=()
