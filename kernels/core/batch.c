@@ -22,23 +22,19 @@ static sk_status create_network(const sk_batch_spec *spec, sk_graph *graph, sk_a
 static void lay_second_track(sk_batch *batch, sk_graph *graph, sk_account *account) {
     sk_network **second = &batch->tracks[1].network;
     sk_error ignored;
-    if (create_network(&batch->spec, graph, account, second, &ignored) == SK_OK &&
-        (*second)->stepper->set_apart(*second)) {
-        batch->track_count = 2;
+    if (create_network(&batch->spec, graph, account, second, &ignored) == SK_OK)
         return;
-    }
     sk_network_destroy(*second);
     *second = NULL;
 }
 
 static sk_status build(sk_batch *batch, sk_graph *graph, sk_account *account, sk_error *error) {
     SK_TRY(create_network(&batch->spec, graph, account, &batch->tracks[0].network, error));
-    const sk_network *network = batch->tracks[0].network;
-    batch->track_count = 1;
+    sk_network *network = batch->tracks[0].network;
     batch->crowd_ops = network->stepper->crowd;
     if (batch->crowd_ops)
         batch->crowd_ops->create(network, &batch->spec, &batch->crowd);
-    if (batch->crowd && network->stepper->set_apart)
+    if (batch->crowd && network->stepper->set_apart && network->stepper->set_apart(network))
         lay_second_track(batch, graph, account);
     batch->backlog = batch->crowd ? batch->crowd_ops->seats(batch->crowd) : 1;
     return SK_OK;

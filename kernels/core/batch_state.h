@@ -21,8 +21,7 @@ typedef struct {
 
 struct sk_batch {
     sk_batch_spec spec;
-    track tracks[2]; /* for the lane and its twin */
-    size_t track_count;
+    track tracks[2]; /* for the lane and its twin; the second may have no network */
     const sk_crowd_ops *crowd_ops;
     void *crowd;
     size_t seated;

@@ -32,7 +32,7 @@ static void start_slice(const sk_batch *batch, track *own, sk_lane *lane, uint64
     };
     own->in_slice = true;
     own->slice_began_ns = sk_pace_clock();
-    sk_lane_start_within(lane, own->network, &slice, batch->track_count > 1 && count_lone(batch) > 1);
+    sk_lane_start_within(lane, own->network, &slice, batch->tracks[1].network && count_lone(batch) > 1);
 }
 
 static sk_status finish_slice(sk_batch *batch, track *own, const sk_result *result, sk_error *error) {
@@ -96,7 +96,7 @@ sk_status sk_tracks_advance(sk_batch *batch, sk_lane *lane, uint64_t deadline_ns
     turn now = {.deadline_ns = deadline_ns, .error = error};
     for (bool in_slice = true; in_slice;) {
         in_slice = attend(batch, &batch->tracks[0], lane, &now);
-        if (batch->track_count > 1)
+        if (batch->tracks[1].network)
             in_slice |= attend(batch, &batch->tracks[1], lane->twin, &now);
     }
     *ran_out = !now.is_over;

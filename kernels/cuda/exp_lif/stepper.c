@@ -86,10 +86,15 @@ sk_lif_wiring sk_lif_wiring_of(const sk_network *network) {
 
 static bool set_apart(sk_network *network) {
     const layout *own = network->layout;
+    if (!own->two_fit || own->block_neurons > MOST_NEURONS_WORTH_A_TWIN)
+        return false;
+    sk_buffer *mail = malloc(sizeof *mail);
     sk_error ignored;
-    return own->two_fit && own->block_neurons <= MOST_NEURONS_WORTH_A_TWIN &&
-           (network->own = calloc(1, sizeof(sk_buffer))) &&
-           sk_network_buffer(network, NULL, own->mail.bytes, network->own, &ignored) == SK_OK;
+    if (mail && sk_network_buffer(network, NULL, own->mail.bytes, mail, &ignored) == SK_OK)
+        network->own = mail;
+    else
+        free(mail);
+    return network->own != NULL;
 }
 
 static void detach(sk_network *network) {
