@@ -274,12 +274,11 @@ typedef struct {
     uint32_t count;
 } sk_groups;
 
-/* The neurons that fired, and how often. */
+/* The neurons that fired, and how often. `width` is the least of 1, 2, 4 or 8 bytes that fits them all. */
 typedef struct {
     size_t count;
     uint64_t *fired; /* a bit for each neuron, in `words` words that end with the last that fired */
-    void *
-        counts; /* one for each bit that is set, in the narrowest of 1, 2, 4 or 8 bytes that holds them all */
+    void *counts;    /* one for each bit that is set */
     uint32_t words, width;
 } sk_active;
 

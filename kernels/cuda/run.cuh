@@ -50,7 +50,10 @@ __device__ inline void sample(const sk_cuda_run &run, uint32_t probe, uint32_t o
 // The neuron's row among the inputs, or NO_ROW.
 constexpr uint32_t NO_ROW = UINT32_MAX;
 
-__device__ __forceinline__ uint32_t input_row_of(const sk_inputs &inputs, uint32_t neuron) {
-    sk_rank_word word = inputs.index[neuron / 32];
+__device__ __forceinline__ uint32_t input_row_of(sk_rank_word word, uint32_t neuron) {
     return sk_rank_has(word, neuron) ? sk_rank_of(word, neuron) : NO_ROW;
+}
+
+__device__ __forceinline__ uint32_t input_row_of(const sk_inputs &inputs, uint32_t neuron) {
+    return input_row_of(inputs.index[neuron / 32], neuron);
 }

@@ -10,9 +10,7 @@ SK_BEGIN_C
 
 /* The most steps that a neuron takes between barriers. */
 #define SK_LIF_WINDOW 19
-/* A neuron's box of input has an integer sum for each step, and then a bit for each step that a Poisson event
- * follows.
- */
+/* A neuron's box of input: an integer sum for each step, then a word of the steps with a Poisson event. */
 #define SK_LIF_BOX (SK_LIF_WINDOW + 1)
 
 typedef struct {

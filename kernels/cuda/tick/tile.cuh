@@ -81,8 +81,7 @@ template <sk_tick_schedule Schedule> struct TileWork {
             bool present = local < tile.neurons; // one that is not has no inputs of any kind
             cells[k].in_begin = present && local > 0 ? cells[k].in_begin : 0;
             cells[k].in_end = present ? cells[k].in_end : 0;
-            cells[k].input_row =
-                present && sk_rank_has(inputs[k], neuron) ? sk_rank_of(inputs[k], neuron) : NO_ROW;
+            cells[k].input_row = present ? input_row_of(inputs[k], neuron) : NO_ROW;
         }
     }
 
@@ -124,10 +123,11 @@ template <sk_tick_schedule Schedule> struct TileWork {
         uint32_t position = claim.x + __ffs(claim.y) - 1;
         int16_t weight = load_edge(&args.weights[position]);
         float gain = 1;
-        if (args.gained)
-            if (uint2 word = load_edge(reinterpret_cast<const uint2 *>(&args.gained[position / 32]));
-                word.x >> position % 32 & 1)
-                gain = args.gains[args.gain_places[sk_rank_of({word.x, word.y}, position)]];
+        if (args.gained) {
+            uint2 loaded = load_edge(reinterpret_cast<const uint2 *>(&args.gained[position / 32]));
+            if (sk_rank_word word = {loaded.x, loaded.y}; sk_rank_has(word, position))
+                gain = args.gains[args.gain_places[sk_rank_of(word, position)]];
+        }
         return sk_tick_addend(&args.model, gain, weight);
     }
 

@@ -44,7 +44,8 @@ static sk_status derive(const double *values, void *constants, sk_error *error) 
     SK_TRY(whole_steps("refractory_ms", values[REFRACTORY], dt, SK_LIF_MAX_PAUSE, &pause, error));
     SK_TRY(whole_steps("delay_ms", values[DELAY], dt, SK_LIF_MAX_DELAY, &delay, error));
     double leak = sk_exp(-dt / tau_m), fade = sk_exp(-dt / tau_s);
-    *(sk_lif *)constants = (sk_lif){
+    sk_lif *model = constants;
+    *model = (sk_lif){
         .leak = leak,
         .fade = fade,
         .couple = tau_s == tau_m ? leak * (dt / tau_m) : tau_s / (tau_s - tau_m) * (fade - leak),
@@ -57,8 +58,8 @@ static sk_status derive(const double *values, void *constants, sk_error *error) 
         .hold = (uint32_t)sk_max(pause, 1),
         .delay = delay,
         .flight_words = delay / 32 + 1,
-        .decays_gently = leak > 0.5 && fade > 0.5 && values[THRESHOLD] >= values[REST],
     };
+    model->decays_gently = leak > 0.5 && fade > 0.5 && sk_lif_rests(model);
     return SK_OK;
 }
 
