@@ -13,11 +13,12 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 # A copy of bin/ and lib/ runs anywhere, once the libraries it needs are put in lib/ too.
-set(CMAKE_BUILD_RPATH $ORIGIN/../lib)
+# tools/bundle.py says why OpenSSL has a folder of its own.
+set(CMAKE_BUILD_RPATH $ORIGIN/../lib $ORIGIN/../lib/openssl $ORIGIN/openssl)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 include_directories(${PROJECT_SOURCE_DIR})
-add_compile_definitions(_GNU_SOURCE SPIKED_VERSION="${PROJECT_VERSION}")
+add_compile_definitions(_GNU_SOURCE)
 
 # A fused multiply-add rounds once instead of twice, which would change results between machines.
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-ffp-contract=off>")

@@ -15,13 +15,20 @@ function(spiked_import name header)
 endfunction()
 
 spiked_import(nng nng/nng.h)
+spiked_import(ssl openssl/ssl.h)
+spiked_import(crypto openssl/crypto.h)
 spiked_import(uv uv.h)
 spiked_import(protobuf-c protobuf-c/protobuf-c.h)
 spiked_import(mpfr mpfr.h)
 spiked_import(sodium sodium.h)
 spiked_import(jansson jansson.h)
 spiked_import(config libconfig.h)
-spiked_import(cmocka cmocka.h)
+if(BUILD_TESTING)
+    spiked_import(cmocka cmocka.h)
+endif()
+
+# It is compiled into the daemon from its header.
+find_path(SPIKED_xxhash_INCLUDE xxhash.h REQUIRED)
 
 # In earlier versions one connect-and-close kills the ipc listener.
 file(STRINGS ${SPIKED_nng_INCLUDE}/nng/nng.h nng_version REGEX "^#define NNG_(MAJOR|MINOR)_VERSION")

@@ -32,6 +32,17 @@ foreach(section 1 3 5 8)
 endforeach()
 install(DIRECTORY docs/ TYPE DOC)
 
+# The licences of the libraries that are copied, and of those that are compiled in.
+set(compiled_in ${SPIKED_xxhash_INCLUDE}/xxhash.h)
+if(SPIKED_HAVE_CUDA)
+    string(APPEND compiled_in "\n$<TARGET_FILE:CUDA::cudart_static>")
+endif()
+file(GENERATE OUTPUT compiled-in.txt CONTENT "${compiled_in}\n")
+set(notices ${PROJECT_BINARY_DIR}/THIRD-PARTY-NOTICES.txt)
+install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY
+    COMMAND python3 \"${PROJECT_SOURCE_DIR}/tools/notices.py\" \"${PROJECT_BINARY_DIR}\" \"${notices}\")")
+install(FILES ${notices} TYPE DOC)
+
 install(FILES systemd/spiked.service DESTINATION lib/systemd/system)
 install(FILES systemd/spiked.sysusers DESTINATION lib/sysusers.d RENAME spiked.conf)
 install(FILES systemd/spiked.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/spiked)

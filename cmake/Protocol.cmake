@@ -1,4 +1,4 @@
-# spiked_proto: the C code for proto/, included as "spiked/v1/NAME.pb-c.h".
+# spiked_proto: the C code for proto/, included as "spiked/v1/NAME.pb-c.h", and "spiked/version.h".
 find_program(SPIKED_PROTOC protoc REQUIRED)
 find_program(SPIKED_PROTOC_GEN_C protoc-gen-c REQUIRED)
 
@@ -19,3 +19,6 @@ add_custom_command(OUTPUT ${generated_files}
 add_library(spiked_proto STATIC ${generated_files})
 target_include_directories(spiked_proto SYSTEM PUBLIC ${generated})
 target_link_libraries(spiked_proto PUBLIC deps::protobuf-c)
+
+# In a header, so that a new version compiles only the files that use it.
+file(CONFIGURE OUTPUT ${generated}/spiked/version.h CONTENT "#define SPIKED_VERSION \"@PROJECT_VERSION@\"\n")

@@ -1,10 +1,11 @@
-/* A readout's row with AVX2. Eight lanes share a vector, so their runs of weights and rates are transposed.
+/* A readout's row with AVX2. Eight partial sums share a vector, so their runs of weights and rates are
+ * transposed.
  */
 #include "kernels/cpu/avx2.h"
 #include "kernels/readout/product.h"
 
 #ifdef __x86_64__
-#define BLOCK (8 * SK_MATRIX_RUN) /* columns: a run for each of 8 lanes */
+#define BLOCK (8 * SK_MATRIX_RUN) /* columns: a run for each of 8 partial sums */
 
 AVX2 static inline __m256 join(const float *low, const float *high) {
     return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(low)), _mm_loadu_ps(high), 1);
@@ -55,25 +56,25 @@ AVX2 static inline const float *widen(const sk_matrix_view *matrix, size_t first
     return room;
 }
 
-AVX2 void sk_cpu_avx2_sum_lanes(const sk_matrix_view *shared_matrix, const float *rates, uint32_t row,
-                                float *sums) {
+AVX2 void sk_cpu_avx2_partial_sums(const sk_matrix_view *shared_matrix, const float *rates, uint32_t row,
+                                   float *sums) {
     const sk_matrix_view matrix = *shared_matrix;
-    sk_matrix_cursor cursors[SK_MATRIX_LANES];
-    for (uint32_t lane = 0; matrix.table && lane < SK_MATRIX_LANES; lane++)
-        cursors[lane] = sk_matrix_stream(&matrix, row, lane);
-    memset(sums, 0, SK_MATRIX_LANES * sizeof *sums);
+    sk_matrix_cursor cursors[SK_MATRIX_PARTIALS];
+    for (uint32_t partial = 0; matrix.table && partial < SK_MATRIX_PARTIALS; partial++)
+        cursors[partial] = sk_matrix_stream(&matrix, row, partial);
+    memset(sums, 0, SK_MATRIX_PARTIALS * sizeof *sums);
     for (uint32_t first = 0; first < matrix.columns; first += BLOCK) {
         uint32_t count = (uint32_t)sk_min(BLOCK, matrix.columns - first),
-                 lane = first / SK_MATRIX_RUN % SK_MATRIX_LANES;
+                 partial = first / SK_MATRIX_RUN % SK_MATRIX_PARTIALS;
         float room[BLOCK];
         const float *weights =
-            widen(&matrix, (size_t)row * matrix.columns + first, count, cursors + lane, room);
+            widen(&matrix, (size_t)row * matrix.columns + first, count, cursors + partial, room);
         if (count == BLOCK) {
-            add_block(sums + lane, weights, rates + first);
+            add_block(sums + partial, weights, rates + first);
         } else {
             for (uint32_t k = 0; k < count; k++)
-                sums[lane + k / SK_MATRIX_RUN] =
-                    fmaf(weights[k], rates[first + k], sums[lane + k / SK_MATRIX_RUN]);
+                sums[partial + k / SK_MATRIX_RUN] =
+                    fmaf(weights[k], rates[first + k], sums[partial + k / SK_MATRIX_RUN]);
         }
     }
 }

@@ -3,9 +3,9 @@
 #ifndef SPIKED_KERNELS_CPU_RUN_H
 #define SPIKED_KERNELS_CPU_RUN_H
 
-#include "kernels/core/lane.h"
+#include "kernels/model/lane.h"
 
-#define SK_CPU_SCRATCH_PER_ROW 24
+#define SK_CPU_SCRATCH_PER_ROW 12
 #define SK_CPU_STAMPS_PER_STEP 5 /* at most, with the back end's own */
 
 typedef struct {
@@ -33,8 +33,23 @@ static inline void sk_cpu_phase(sk_cpu_run *run, const char *phase) {
         sk_cpu_stamp(run, phase);
 }
 
-/* Rewards, learning and smoothed rates. `fired` has a flag for each neuron. */
-void sk_cpu_reward(sk_network *network, double reward);
-void sk_cpu_watch(sk_network *network, const uint8_t *fired);
+/* Delivers this step's timed events, in order. */
+static inline void sk_cpu_deliver_events(const sk_inputs *inputs, uint64_t step,
+                                         void (*deliver)(void *context, uint32_t neuron, double amount),
+                                         void *context) {
+    for (const sk_input_table *table = inputs->tables; table < inputs->tables + inputs->table_count; table++)
+        for (uint32_t k = sk_first_event(table, 0, table->event_count, step);
+             k < table->event_count && table->event_steps[k] == step; k++)
+            deliver(context, table->event_neurons[k], table->event_amounts[k]);
+}
+
+/* Learning and smoothed rates. `fired` has a flag for each neuron. */
+void sk_cpu_observe(sk_network *network, const uint8_t *fired);
+
+/* See sk_backend. */
+sk_status sk_cpu_open_lane(sk_lane *lane, sk_error *error);
+void sk_cpu_close_lane(sk_lane *lane);
+sk_status sk_cpu_reward(sk_lane *lane, double strength, bool wait, sk_error *error);
+void sk_cpu_launch(sk_lane *lane);
 
 #endif

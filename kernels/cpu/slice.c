@@ -1,12 +1,11 @@
 /* What every model's slices share on the CPU. A lane owns two sets of output buffers, which only grow, and a
  * slice reserves all it could need before it changes anything. */
-#include "kernels/cpu/slice.h"
-
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "kernels/cpu/run.h"
+#include "kernels/cpu/team.h"
 #include "kernels/cpu/vector.h"
 
 /* A slice ends early rather than pass these. */
@@ -28,16 +27,18 @@ typedef struct {
 
 sk_status sk_cpu_open_lane(sk_lane *lane, sk_error *error) {
     lane->own = calloc(1, sizeof(cpu_lane));
+    sk_team_pool_count_lanes(lane->device, 1);
     return lane->own ? SK_OK : sk_fail_host_memory(error, "a lane");
 }
 
 void sk_cpu_close_lane(sk_lane *lane) {
     cpu_lane *own = lane->own;
+    sk_team_pool_count_lanes(lane->device, -1);
     if (!own)
         return;
-    for (int turn = 0; turn < 2; turn++)
+    for (int side = 0; side < 2; side++)
         for (int kind = 0; kind < OUTPUT_KINDS; kind++)
-            free(own->outputs[turn][kind].data);
+            free(own->outputs[side][kind].data);
     free(own->flags.data);
     free(own->scratch.data);
     free(own);
@@ -82,7 +83,7 @@ static bool reserve_outputs(sk_lane *lane, room *outputs) {
             return false;
     cpu_lane *own = lane->own;
     return reserve(&own->flags, neurons) &&
-           reserve(&own->scratch, (size_t)lane->network->plan.inputs.row_count * SK_CPU_SCRATCH_PER_ROW);
+           reserve(&own->scratch, (size_t)lane->network->inputs.host.row_count * SK_CPU_SCRATCH_PER_ROW);
 }
 
 void sk_cpu_stamp(sk_cpu_run *run, const char *phase) {
@@ -105,7 +106,7 @@ static void begin_step(sk_cpu_run *run) {
 static void watch(sk_cpu_run *run, uint32_t spikes) {
     for (uint32_t k = 0; k < spikes; k++)
         run->flags[run->fired[k]] = 1;
-    sk_cpu_watch(run->lane->network, run->flags);
+    sk_cpu_observe(run->lane->network, run->flags);
     for (uint32_t k = 0; k < spikes; k++)
         run->flags[run->fired[k]] = 0;
 }
@@ -130,18 +131,17 @@ bool sk_cpu_end_step(sk_cpu_run *run, uint32_t spikes) {
     if (result->steps == slice->steps || (slice->spikes && result->spike_count > MAX_LISTED_SPIKES))
         return false;
     begin_step(run);
-    return !sk_lane_interrupted(lane) &&
-           !(slice->budget_ns && sk_now_ns() - lane->started_ns >= slice->budget_ns);
+    return !sk_lane_time_is_up(lane);
 }
 
 static void multiply(const sk_cpu_loops *loops, const sk_readout *readout, float *outputs) {
     const sk_matrix_view *matrix = &readout->matrix.view;
     for (uint32_t row = 0; row < matrix->outputs; row++) {
-        float sums[SK_MATRIX_LANES];
-        loops->sum_lanes(matrix, readout->rates.data, row, sums);
-        for (int distance = SK_MATRIX_LANES / 2; distance > 0; distance /= 2)
-            for (int lane = 0; lane < distance; lane++)
-                sums[lane] += sums[lane + distance];
+        float sums[SK_MATRIX_PARTIALS];
+        loops->partial_sums(matrix, readout->rates.data, row, sums);
+        for (int distance = SK_MATRIX_PARTIALS / 2; distance > 0; distance /= 2)
+            for (int k = 0; k < distance; k++)
+                sums[k] += sums[k + distance];
         outputs[row] = sums[0] + matrix->bias[row];
     }
 }
@@ -198,7 +198,7 @@ static sk_cpu_run begin_run(sk_lane *lane, const room *outputs) {
         .lane = lane,
         .per_step = outputs[PER_STEP].data,
         .next_sample = outputs[SAMPLES].data,
-        .flags = sk_network_watches_spikes(lane->network) ? ((cpu_lane *)lane->own)->flags.data : NULL,
+        .flags = sk_network_observers(lane->network) ? ((cpu_lane *)lane->own)->flags.data : NULL,
         .stamps = slice->stamps ? outputs[STAMPS].data : NULL,
         .stamped_ns = slice->stamps ? sk_now_ns() : 0,
     };
@@ -213,7 +213,7 @@ static sk_cpu_run begin_run(sk_lane *lane, const room *outputs) {
 void sk_cpu_launch(sk_lane *lane) {
     sk_network *network = lane->network;
     sk_slice *slice = &lane->slice;
-    room *outputs = ((cpu_lane *)lane->own)->outputs[lane->turn];
+    room *outputs = ((cpu_lane *)lane->own)->outputs[lane->side];
     if (lane->trap) {
         sk_fail(&lane->result->error, SK_DEVICE_FAILED, "the device failed: a test asked for a trap");
         return;
@@ -226,11 +226,10 @@ void sk_cpu_launch(sk_lane *lane) {
     sk_cpu_run run = begin_run(lane, outputs);
     if (slice->clear_counts)
         memset(network->counts.data, 0, network->counts.bytes);
-    for (size_t k = 0; k < slice->reward_count; k++)
-        sk_cpu_reward(network, slice->rewards[k]);
-    if (slice->steps && network->stepper->run(lane, &run) != SK_OK)
-        return;
-    if (lane->result->steps == lane->wanted_steps) {
+    sk_team_pool_count_slices(lane->device, 1);
+    sk_status status = slice->steps ? network->stepper->run(lane, &run) : SK_OK;
+    sk_team_pool_count_slices(lane->device, -1);
+    if (status == SK_OK && lane->result->steps == lane->wanted_steps) {
         report(lane, outputs);
         sk_cpu_phase(&run, "report");
     }

@@ -5,24 +5,25 @@
 #include "kernels/cuda/timeline.cuh"
 #include "kernels/cuda/warp.cuh"
 
-constexpr uint32_t CLERK = 64; // a thread for small jobs, in a warp that has no part in the barrier
+constexpr uint32_t HELPER_THREAD = 64; // a thread for small jobs, in a warp that has no part in the barrier
 
-// Tells one thread when a slice should end. The interrupt is in host memory, so it is read only now and then.
+// Tells one thread when a slice should end, by its SM's count of cycles. The interrupt is in host memory, so
+// it is read only now and then. If the block is preempted and resumes on another SM, the slice may end early.
 struct Stopwatch {
-    uint64_t deadline_ns, next_look_ns;
+    uint64_t started, budget, next_look;
 
-    __device__ void start(uint64_t budget_ns, uint64_t look_every_ns) {
-        uint64_t now = device_time_ns();
-        deadline_ns = budget_ns && now + budget_ns > now ? now + budget_ns : UINT64_MAX;
-        next_look_ns = now + look_every_ns;
+    __device__ void start(uint64_t budget_cycles, uint64_t look_every) {
+        started = clock64();
+        budget = budget_cycles ? budget_cycles : UINT64_MAX;
+        next_look = look_every;
     }
 
-    template <typename Look> __device__ bool expired(uint64_t look_every_ns, Look is_interrupted) {
-        uint64_t now = device_time_ns();
-        if (now < next_look_ns)
-            return now >= deadline_ns;
-        next_look_ns = now + look_every_ns;
-        return now >= deadline_ns || is_interrupted();
+    template <typename Look> __device__ bool expired(uint64_t look_every, Look is_interrupted) {
+        uint64_t elapsed = clock64() - started;
+        if (next_look - elapsed <= look_every)
+            return elapsed >= budget;
+        next_look = elapsed + look_every;
+        return elapsed >= budget || is_interrupted();
     }
 };
 
@@ -30,8 +31,10 @@ struct Stopwatch {
 // counts arrivals in the low half. Block 0 stops the slice by writing the round's number in the high half as
 // it arrives.
 //
-// Waiting does not acquire, since that would empty L1 of the graph on every round. So whatever other blocks
-// write must be read from L2.
+// Arriving releases and waiting acquires, as PTX's memory model requires. But acquiring empties L1, which
+// holds the block's share of the graph. So it is left out for sm_90 code on an sm_90 card. There,
+// load_coherent and load_if always read L2, and are not issued until the wait has ended. Whatever another
+// block writes must be read with them.
 class Barrier {
   public:
     struct Shared {
@@ -42,7 +45,7 @@ class Barrier {
     __device__ Barrier(const sk_cuda_run &run, Shared &shared) : run(run), shared(shared) {
         let_next_kernel_start();
         if (is_timekeeper()) {
-            shared.stopwatch.start(run.budget_ns, LOOK_EVERY_NS);
+            shared.stopwatch.start(run.budget_cycles, LOOK_EVERY_CYCLES);
             shared.expired = false;
         }
     }
@@ -56,7 +59,7 @@ class Barrier {
                          : "memory");
         }
         auto is_interrupted = [&] { return *(const volatile uint32_t *)run.interrupt; };
-        if (is_timekeeper() && shared.stopwatch.expired(LOOK_EVERY_NS, is_interrupted))
+        if (is_timekeeper() && shared.stopwatch.expired(LOOK_EVERY_CYCLES, is_interrupted))
             shared.expired = true;
     }
 
@@ -72,14 +75,17 @@ class Barrier {
 
     // Copies in the run's fresh words and clears its counts, for all blocks to see.
     __device__ void fetch() {
-        if (!run.fetches[0].words && !run.fetches[1].words && !run.counts_to_clear)
+        if (!run.fetch.words && !run.counts_to_clear)
             return;
         // Warps take turns across the blocks, so that a short copy is spread over the SMs.
-        uint32_t first = (warp_id() * gridDim.x + blockIdx.x) * 32 + lane_id(),
+        uint32_t first = (warp_id() * gridDim.x + blockIdx.x) * 32 + place_in_warp(),
                  stride = gridDim.x * blockDim.x;
-        for (const sk_cuda_fetch &part : run.fetches)
-            for (uint32_t k = first; k < part.words; k += stride)
-                part.to[k] = part.from[k];
+        for (uint32_t k = first, piece = 0; k < run.fetch.words; k += stride) {
+            uint64_t word = run.fetch.from[k];
+            while (piece + 1 < run.fetch.piece_count && run.fetch.pieces[piece + 1].first_word <= k)
+                piece++;
+            run.fetch.pieces[piece].to[k - run.fetch.pieces[piece].first_word] = word;
+        }
         for (uint32_t k = first; run.counts_to_clear && k < run.neurons; k += stride)
             run.counts_to_clear[k] = 0;
         __syncthreads();
@@ -92,7 +98,7 @@ class Barrier {
     }
 
   private:
-    static constexpr uint64_t LOOK_EVERY_NS = 50000;
+    static constexpr uint64_t LOOK_EVERY_CYCLES = 100000;
     enum Proposal { NONE, PROPOSING, MADE };
 
     __device__ static bool is_timekeeper() {
@@ -101,12 +107,18 @@ class Barrier {
 
     __device__ unsigned long long await_arrivals() const {
         unsigned long long word;
-        do
-            asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];"
-                         : "=l"(word)
-                         : "l"(&run.control->barrier)
-                         : "memory");
-        while ((uint32_t)word < round * gridDim.x);
+        do {
+            if (run.barrier_acquires)
+                asm volatile("ld.acquire.gpu.global.u64 %0, [%1];"
+                             : "=l"(word)
+                             : "l"(&run.control->barrier)
+                             : "memory");
+            else
+                asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];"
+                             : "=l"(word)
+                             : "l"(&run.control->barrier)
+                             : "memory");
+        } while ((uint32_t)word < round * gridDim.x);
         return word;
     }
 

@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "kernels/base/installation.h"
 #include "kernels/cuda/lane.h"
 
-#define OLDEST_CAPABILITY 75
-/* The pool keeps this share of the card after it is freed, enough for a batch's seats: mapping memory again
- * holds up every launch for milliseconds. The rest goes back to the card's other programs. */
+/* The pool keeps this share of the card after it is freed, enough for a batch's workspaces: mapping memory
+ * again holds up every launch for milliseconds. The rest goes back to the card's other programs. */
 #define POOL_KEEPS_ONE_IN 40
 #define CLEAR_PIECE_BYTES (64U << 20) /* a clear takes the SMs, so slices must be able to come between */
 #define COPY_PIECE_BYTES (1U << 20)   /* a pageable copy holds up other threads' launches */
@@ -27,22 +27,41 @@ sk_status sk_cuda_select(const sk_device *device, sk_error *error) {
     return sk_cuda_check(cudaSetDevice(device->ordinal), "selecting the device", error);
 }
 
+/* The oldest driver that runs programs built with this major version of CUDA. */
+#define NEEDED_DRIVER (CUDART_VERSION >= 13000 ? 580 : CUDART_VERSION >= 12000 ? 525 : 450)
+
+static sk_status explain_failure(cudaError_t code, int driver, sk_error *error) {
+    if (code == cudaErrorSystemNotReady)
+        return sk_fail(error, SK_DEVICE_UNUSABLE,
+                       "the GPU is not ready (CUDA error 802): on a machine with NVSwitch, start the "
+                       "nvidia-fabricmanager service");
+    return sk_fail(
+        error, SK_DEVICE_UNUSABLE,
+        "the GPU cannot be used: %s (CUDA error %d). The NVIDIA driver%s supports CUDA %d.%d, and this "
+        "build needs CUDA %d, which is driver %d or later",
+        cudaGetErrorString(code), code, sk_cuda_driver_version().text, driver / 1000, driver % 1000 / 10,
+        CUDART_VERSION / 1000, NEEDED_DRIVER);
+}
+
 static sk_status find_card(int ordinal, struct cudaDeviceProp *card, sk_error *error) {
     int driver = 0, count = 0;
-    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
-        return sk_fail(error, SK_NO_DEVICE, "no NVIDIA driver is installed");
-    cudaError_t code = cudaGetDeviceCount(&count);
-    if (code == cudaSuccess && (ordinal < 0 || ordinal >= count))
+    cudaError_t code = cudaDriverGetVersion(&driver) == cudaSuccess && driver ? cudaGetDeviceCount(&count)
+                                                                              : cudaErrorStubLibrary;
+    if (code == cudaErrorStubLibrary)
+        return sk_fail(error, sk_status_without_cuda(),
+                       "no NVIDIA driver is installed, and this build needs driver %d or later",
+                       NEEDED_DRIVER);
+    if (code == cudaErrorNoDevice || (code == cudaSuccess && (ordinal < 0 || ordinal >= count)))
         return sk_fail(error, SK_NO_DEVICE, "there is no GPU %d: this machine has %d", ordinal, count);
     if (code == cudaSuccess)
         code = cudaGetDeviceProperties(card, ordinal);
     if (code != cudaSuccess)
-        return sk_fail(error, SK_NO_DEVICE, "no usable GPU: %s", cudaGetErrorString(code));
-    if (card->major * 10 + card->minor < OLDEST_CAPABILITY)
-        return sk_fail(error, SK_NO_DEVICE, "%.128s is sm_%d%d, and sm_%d is the oldest supported",
-                       card->name, card->major, card->minor, OLDEST_CAPABILITY);
+        return explain_failure(code, driver, error);
+    if (card->major * 10 + card->minor < SK_OLDEST_CAPABILITY)
+        return sk_fail(error, SK_DEVICE_UNUSABLE, "%.128s is sm_%d%d, and sm_%d is the oldest supported",
+                       card->name, card->major, card->minor, SK_OLDEST_CAPABILITY);
     if (!card->cooperativeLaunch || !card->memoryPoolsSupported || !card->unifiedAddressing)
-        return sk_fail(error, SK_NO_DEVICE,
+        return sk_fail(error, SK_DEVICE_UNUSABLE,
                        "%.128s lacks cooperative launches, memory pools or unified addresses", card->name);
     return SK_OK;
 }
@@ -57,12 +76,28 @@ static sk_status open_device(sk_device *device, sk_error *error) {
         code = cudaDeviceGetDefaultMemPool(&pool, device->ordinal);
     if (code == cudaSuccess)
         code = cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keeps);
+    int clock_khz = 0, built_for = 0;
+    if (code == cudaSuccess)
+        code = cudaDeviceGetAttribute(&clock_khz, cudaDevAttrClockRate, device->ordinal);
+    if (code == cudaSuccess)
+        code = sk_cuda_load_observers(&built_for); /* fails if the build has no code for this card */
     if (code != cudaSuccess)
-        return sk_fail(error, SK_NO_DEVICE, "%.128s cannot be used: %s", card.name, cudaGetErrorString(code));
+        return sk_fail(error, SK_DEVICE_UNUSABLE, "%.128s (sm_%d%d) cannot be used: %s", card.name,
+                       card.major, card.minor, cudaGetErrorString(code));
     sk_cuda_device *own = malloc(sizeof *own);
     if (!own)
         return sk_fail_host_memory(error, "a device");
-    *own = (sk_cuda_device){(uint32_t)card.multiProcessorCount, (uint32_t)card.sharedMemPerBlockOptin};
+    *own = (sk_cuda_device){
+        .sms = (uint32_t)card.multiProcessorCount,
+        .clock_khz = (uint32_t)clock_khz,
+        .architecture = (uint32_t)(card.major * 10 + card.minor),
+        .shared_bytes = (uint32_t)card.sharedMemPerBlockOptin,
+        .sm_shared_bytes = (uint32_t)card.sharedMemPerMultiprocessor,
+        .reserved_shared_bytes = (uint32_t)card.reservedSharedMemPerBlock,
+        .observes_early = built_for >= 90,
+        .has_global_timer = built_for / 10 == card.major,
+        .barrier_acquires = built_for != 90 || card.major != 9,
+    };
     device->own = own;
     snprintf(device->info.name, sizeof device->info.name, "%s", card.name);
     device->info.memory_bytes = card.totalGlobalMem;
@@ -74,7 +109,7 @@ static void close_device(sk_device *device) {
     free(device->own);
 }
 
-static sk_status settle(cudaError_t code, const char *doing, sk_error *error) {
+static sk_status wait_for(cudaError_t code, const char *doing, sk_error *error) {
     return sk_cuda_check(code == cudaSuccess ? cudaStreamSynchronize(cudaStreamPerThread) : code, doing,
                          error);
 }
@@ -83,13 +118,13 @@ static sk_status allocate(sk_device *device, size_t bytes, void **memory, sk_err
     SK_TRY(sk_cuda_select(device, error));
     char doing[64];
     snprintf(doing, sizeof doing, "an allocation of %zu bytes", bytes);
-    return settle(cudaMallocAsync(memory, bytes, cudaStreamPerThread), doing, error);
+    return wait_for(cudaMallocAsync(memory, bytes, cudaStreamPerThread), doing, error);
 }
 
 static void release(sk_device *device, void *memory) {
     sk_error ignored; /* a failed device is reported by its next slice */
     if (sk_cuda_select(device, &ignored) == SK_OK)
-        settle(cudaFreeAsync(memory, cudaStreamPerThread), "freeing memory", &ignored);
+        wait_for(cudaFreeAsync(memory, cudaStreamPerThread), "freeing memory", &ignored);
 }
 
 static sk_status copy(sk_device *device, void *to, const void *from, size_t bytes, sk_error *error) {
@@ -99,7 +134,7 @@ static sk_status copy(sk_device *device, void *to, const void *from, size_t byte
         code =
             cudaMemcpyAsync((char *)to + done, (const char *)from + done,
                             sk_min(bytes - done, COPY_PIECE_BYTES), cudaMemcpyDefault, cudaStreamPerThread);
-    return settle(code, "a copy", error);
+    return wait_for(code, "a copy", error);
 }
 
 static sk_status clear(sk_device *device, const sk_buffer *buffers, size_t count, sk_error *error) {
@@ -109,7 +144,7 @@ static sk_status clear(sk_device *device, const sk_buffer *buffers, size_t count
         for (size_t done = 0; done < buffer->bytes && code == cudaSuccess; done += CLEAR_PIECE_BYTES)
             code = cudaMemsetAsync((char *)buffer->data + done, 0,
                                    sk_min(buffer->bytes - done, CLEAR_PIECE_BYTES), cudaStreamPerThread);
-    return settle(code, "clearing memory", error);
+    return wait_for(code, "clearing memory", error);
 }
 
 sk_status sk_pinned_reserve(sk_pinned *pinned, size_t bytes, sk_error *error) {
@@ -138,6 +173,17 @@ const sk_backend sk_cuda_backend = {
     .clear = clear,
     .open_lane = sk_cuda_open_lane,
     .close_lane = sk_cuda_close_lane,
+    .reward = sk_cuda_apply_reward,
     .launch = sk_cuda_launch,
     .finished = sk_cuda_finished,
 };
+
+sk_driver_version sk_cuda_driver_version(void) {
+    sk_driver_version version = {""};
+    FILE *file = fopen("/sys/module/nvidia/version", "re");
+    if (file && fscanf(file, "%30s", version.text + 1) == 1)
+        version.text[0] = ' ';
+    if (file)
+        fclose(file);
+    return version;
+}

@@ -4,18 +4,10 @@
 
 #include <cuda_runtime_api.h>
 
-#include "kernels/core/device.h"
+#include "kernels/cuda/card.h"
+#include "kernels/model/slice.h"
 
 SK_BEGIN_C
-
-typedef struct {
-    uint32_t sms;
-    uint32_t shared_bytes; /* the most one block may have */
-} sk_cuda_device;
-
-static inline const sk_cuda_device *sk_cuda_device_of(const sk_device *device) {
-    return (const sk_cuda_device *)device->own;
-}
 
 sk_status sk_cuda_check(cudaError_t code, const char *doing, sk_error *error);
 

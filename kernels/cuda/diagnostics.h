@@ -17,7 +17,7 @@ typedef struct {
 /* Clears the marks and compares the clocks. The stream is idle. */
 sk_status sk_cuda_timeline_begin(sk_cuda_timeline *timeline, sk_device *device, cudaStream_t stream,
                                  sk_error *error);
-sk_status sk_cuda_timeline_collect(sk_cuda_timeline *timeline, unsigned turn, cudaStream_t stream,
+sk_status sk_cuda_timeline_collect(sk_cuda_timeline *timeline, unsigned side, cudaStream_t stream,
                                    sk_result *result);
 void sk_cuda_timeline_free(sk_cuda_timeline *timeline);
 

@@ -32,12 +32,11 @@ sk_status sk_cuda_open_lane(sk_lane *lane, sk_error *error) {
     SK_TRY(sk_cuda_check(cudaDeviceGetStreamPriorityRange(&least, &greatest), "a stream", error));
     SK_TRY(sk_cuda_check(cudaStreamCreateWithPriority(&own->stream, cudaStreamNonBlocking, greatest),
                          "a stream", error));
-    SK_TRY(sk_cuda_check(sk_cuda_load_observers(&own->observes_early), "loading kernels", error));
     SK_TRY(open_device_buffers(lane->device, own, error));
-    SK_TRY(sk_pinned_reserve(&own->inbox, SK_CUDA_QUERY_BYTES + SK_CUDA_FETCHED_PLAN_BYTES, error));
-    for (unsigned turn = 0; turn < 2; turn++) {
-        SK_TRY(sk_pinned_reserve(&own->reports[turn], FIRST_OUTPUT_BYTES, error));
-        SK_TRY(sk_pinned_reserve(&own->spikes[turn], FIRST_OUTPUT_BYTES, error));
+    SK_TRY(sk_pinned_reserve(&own->inbox, SK_CUDA_QUERY_BYTES + SK_CUDA_CHANGE_BYTES, error));
+    for (unsigned side = 0; side < 2; side++) {
+        SK_TRY(sk_pinned_reserve(&own->reports[side], FIRST_OUTPUT_BYTES, error));
+        SK_TRY(sk_pinned_reserve(&own->spikes[side], FIRST_OUTPUT_BYTES, error));
     }
     SK_TRY(sk_pinned_reserve(&own->flags, 2 * CACHE_LINE, error));
     lane->interrupt = (uint32_t *)(own->flags.data + CACHE_LINE);

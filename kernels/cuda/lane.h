@@ -3,16 +3,16 @@
 #ifndef SPIKED_KERNELS_CUDA_LANE_H
 #define SPIKED_KERNELS_CUDA_LANE_H
 
-#include "kernels/core/lane.h"
 #include "kernels/cuda/diagnostics.h"
 #include "kernels/cuda/observe.h"
+#include "kernels/model/lane.h"
 
 SK_BEGIN_C
 
 #define SK_CUDA_RASTER_BYTES (32U << 20)
 #define SK_CUDA_RASTER_STEPS 8192U
 #define SK_CUDA_QUERY_BYTES ((SK_MAX_PROBES + SK_MAX_GROUP_ENTRIES + 8) * sizeof(uint32_t))
-#define SK_CUDA_FETCHED_PLAN_BYTES (4U << 20) /* a longer change to the inputs goes by an ordinary copy */
+#define SK_CUDA_CHANGE_BYTES (4U << 20) /* of inputs; a longer change goes in several copies */
 
 typedef struct {
     cudaStream_t stream;
@@ -22,7 +22,6 @@ typedef struct {
     sk_pinned reports[2], spikes[2];
     sk_cuda_observation observation; /* of the slice in hand */
     void *joined_parts;              /* room for its sk_active */
-    bool observes_early;
     uint64_t next_check_ns;
     sk_cuda_timeline timeline;
 } sk_cuda_lane;
@@ -37,6 +36,7 @@ static inline sk_cuda_outcome *sk_cuda_outcome_of(const sk_cuda_lane *own) {
 
 sk_status sk_cuda_open_lane(sk_lane *lane, sk_error *error);
 void sk_cuda_close_lane(sk_lane *lane);
+sk_status sk_cuda_apply_reward(sk_lane *lane, double strength, bool wait, sk_error *error);
 void sk_cuda_launch(sk_lane *lane);
 bool sk_cuda_finished(sk_lane *lane);
 

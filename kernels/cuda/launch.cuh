@@ -37,10 +37,6 @@ __device__ __forceinline__ void await_previous_kernel() {
 #endif
 }
 
-inline bool can_launch_early(const cudaFuncAttributes &kernel) {
-    return kernel.ptxVersion >= 90;
-}
-
 template <typename... Args>
 cudaError_t launch_after(bool early, void (*kernel)(Args...), uint32_t blocks, uint32_t threads,
                          cudaStream_t stream, const Args &...args) {

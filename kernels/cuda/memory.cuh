@@ -10,14 +10,24 @@ __device__ __forceinline__ uint32_t load_coherent(const uint32_t *from) {
     return value;
 }
 
-// Zeros unless wanted. The compiler cannot put this load off until after others.
+__device__ __forceinline__ uint2 load_coherent(const uint2 *from) {
+    uint2 value;
+    asm volatile("ld.relaxed.gpu.global.v2.u32 {%0, %1}, [%2];"
+                 : "=r"(value.x), "=r"(value.y)
+                 : "l"(from)
+                 : "memory");
+    return value;
+}
+
+// The same, or zeros unless wanted. The compiler cannot put this load off until after others.
 __device__ __forceinline__ uint4 load_if(bool wanted, const uint4 *from) {
     uint4 value = {};
-    asm volatile("{ .reg .pred wanted; setp.ne.u32 wanted, %5, 0; @wanted ld.global.cg.v4.u32 {%0, %1, %2, "
-                 "%3}, [%4]; }"
-                 : "+r"(value.x), "+r"(value.y), "+r"(value.z), "+r"(value.w)
-                 : "l"(from), "r"((uint32_t)wanted)
-                 : "memory");
+    asm volatile(
+        "{ .reg .pred wanted; setp.ne.u32 wanted, %5, 0; @wanted ld.relaxed.gpu.global.v4.u32 {%0, %1, %2, "
+        "%3}, [%4]; }"
+        : "+r"(value.x), "+r"(value.y), "+r"(value.z), "+r"(value.w)
+        : "l"(from), "r"((uint32_t)wanted)
+        : "memory");
     return value;
 }
 
@@ -33,7 +43,7 @@ template <typename Integer> __device__ __forceinline__ void post_add(Integer *to
         asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(to), "l"(amount) : "memory");
 }
 
-// For one lane of a warp. The compiler's own first looks for other lanes to join.
+// For one thread of a warp. The compiler's own first looks for other threads to join.
 __device__ __forceinline__ uint32_t add_in_shared(uint32_t &to, uint32_t amount) {
     uint32_t before;
     asm volatile("atom.shared.add.u32 %0, [%1], %2;"

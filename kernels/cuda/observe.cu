@@ -1,33 +1,33 @@
-// One launch does all of a slice's watching and reporting, each duty in its own range of blocks. The last
+// One launch does all of a slice's watching and reporting, each task in its own range of blocks. The last
 // block to leave multiplies small readouts and tells the host, so a closed loop costs two launches in all.
 // Every float has one owner that takes the steps in order, so the bits do not depend on scheduling.
-#include "kernels/core/lane.h"
 #include "kernels/cuda/groups.cuh"
 #include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/observe.h"
 #include "kernels/cuda/run.cuh"
 #include "kernels/cuda/spike_lists.cuh"
+#include "kernels/model/lane.h"
 #include "kernels/readout/product.h"
 
 namespace {
 
 constexpr uint32_t THREADS = 256, WARPS = THREADS / 32;
-constexpr uint32_t MOST_BLOCKS_A_DUTY = 512;
+constexpr uint32_t MOST_BLOCKS_A_TASK = 512;
 constexpr uint32_t COLUMNS_AT_ONCE = 4;
 constexpr uint64_t SMALL_MATRIX = 32768; // weights that one block multiplies sooner than another launch could
 
-enum Duty {
+enum Task {
     LIST_SPIKES,
     LEARN,
     SUM_GROUPS,
     LIST_ACTIVE,
     COPY_SAMPLES,
     SMOOTH,
-    DUTIES = SMOOTH + SK_MAX_READOUTS
+    TASKS = SMOOTH + SK_MAX_READOUTS
 };
 
-struct Roster {
-    uint32_t end[DUTIES]; // of each duty's blocks
+struct BlockRanges {
+    uint32_t end[TASKS]; // of each task's blocks
     bool concludes;
 };
 
@@ -52,10 +52,10 @@ __device__ void learn(const sk_cuda_observation &seen, uint32_t steps, uint32_t 
     sk_synapse synapse = {learning.traces[edge], learning.source_ages[edge], learning.target_ages[edge]};
     for (uint32_t first = 0; first < steps; first += 32) {
         uint32_t count = min(steps - first, 32U);
-        uint32_t sent = spike_train(seen, ends.source, first, count),
-                 answered = spike_train(seen, ends.target, first, count);
+        uint32_t source_train = spike_train(seen, ends.source, first, count),
+                 target_train = spike_train(seen, ends.target, first, count);
         for (uint32_t k = 0; k < count; k++)
-            sk_stdp_step(&learning.rule, &synapse, sent >> k & 1, answered >> k & 1);
+            sk_stdp_step(&learning.rule, &synapse, source_train >> k & 1, target_train >> k & 1);
     }
     learning.traces[edge] = synapse.trace;
     learning.source_ages[edge] = synapse.source_age;
@@ -119,8 +119,9 @@ __device__ void smooth(const sk_cuda_observation &seen, const sk_cuda_readout &r
 
 __device__ void multiply(const sk_cuda_readout &readout, uint32_t warp, uint32_t warps, float *outputs) {
     for (uint32_t row = warp; row < readout.matrix.outputs; row += warps) {
-        float sum = butterfly_sum(sk_matrix_lane_sum(&readout.matrix, readout.rates, row, lane_id()));
-        if (lane_id() == 0)
+        float sum =
+            butterfly_sum(sk_matrix_partial_sum(&readout.matrix, readout.rates, row, place_in_warp()));
+        if (place_in_warp() == 0)
             outputs[row] = sum + readout.matrix.bias[row];
     }
 }
@@ -184,10 +185,10 @@ __device__ void warm_readouts(const sk_cuda_observation &seen) {
 }
 
 // Returns whether it may have written to the host.
-__device__ bool do_duty(const sk_cuda_observation &seen, uint32_t duty, uint32_t block, uint32_t blocks,
+__device__ bool do_task(const sk_cuda_observation &seen, uint32_t task, uint32_t block, uint32_t blocks,
                         uint32_t steps) {
     uint32_t first = block * THREADS + threadIdx.x, stride = blocks * THREADS;
-    switch (duty) {
+    switch (task) {
     case LIST_SPIKES:
         if (seen.control->spike_count <= seen.spike_room)
             list_spikes(seen, steps, block, blocks);
@@ -214,7 +215,7 @@ __device__ bool do_duty(const sk_cuda_observation &seen, uint32_t duty, uint32_t
             seen.host_samples[k] = seen.samples[k];
         return true;
     default:
-        const sk_cuda_readout &readout = seen.readouts[duty - SMOOTH];
+        const sk_cuda_readout &readout = seen.readouts[task - SMOOTH];
         for (uint32_t column = first; column < readout.neuron_count; column += COLUMNS_AT_ONCE * stride)
             smooth(seen, readout, steps, column, stride);
         return readout.host_rates;
@@ -222,12 +223,12 @@ __device__ bool do_duty(const sk_cuda_observation &seen, uint32_t duty, uint32_t
 }
 
 __global__ void __launch_bounds__(THREADS)
-    observe(const __grid_constant__ sk_cuda_observation seen, const __grid_constant__ Roster roster) {
-    uint32_t duty = 0;
-    while (duty < DUTIES && blockIdx.x >= roster.end[duty])
-        duty++;
-    uint32_t begin = duty ? roster.end[duty - 1] : 0;
-    bool only_smooths = gridDim.x == 1 && duty >= SMOOTH && duty < DUTIES && roster.concludes && seen.steps;
+    observe(const __grid_constant__ sk_cuda_observation seen, const __grid_constant__ BlockRanges ranges) {
+    uint32_t task = 0;
+    while (task < TASKS && blockIdx.x >= ranges.end[task])
+        task++;
+    uint32_t begin = task ? ranges.end[task - 1] : 0;
+    bool only_smooths = gridDim.x == 1 && task >= SMOOTH && task < TASKS && ranges.concludes && seen.steps;
     if (only_smooths) {
         warm_readouts(seen);
         await_announcement(seen.control);
@@ -236,8 +237,8 @@ __global__ void __launch_bounds__(THREADS)
     }
     uint32_t steps = load_coherent(&seen.control->steps_done);
     bool wrote_to_host =
-        duty < DUTIES && do_duty(seen, duty, blockIdx.x - begin, roster.end[duty] - begin, steps);
-    if (roster.concludes && is_last_block(seen.control, wrote_to_host))
+        task < TASKS && do_task(seen, task, blockIdx.x - begin, ranges.end[task] - begin, steps);
+    if (ranges.concludes && is_last_block(seen.control, wrote_to_host))
         conclude(seen, steps);
 }
 
@@ -255,16 +256,16 @@ __global__ void __launch_bounds__(THREADS, 4)
 }
 
 __global__ void __launch_bounds__(THREADS)
-    reward(const __grid_constant__ sk_cuda_learning learning, double push) {
+    reward(const __grid_constant__ sk_cuda_learning learning, double strength) {
     uint32_t edge = blockIdx.x * THREADS + threadIdx.x;
     if (edge >= learning.count)
         return;
     float &gain = learning.gains[learning.ends[edge].gain];
-    gain = sk_stdp_reward(&learning.rule, gain, learning.traces[edge], push);
+    gain = sk_stdp_reward(&learning.rule, gain, learning.traces[edge], strength);
 }
 
-Roster make_roster(const sk_cuda_observation &seen) {
-    uint64_t threads[DUTIES] = {};
+BlockRanges assign_blocks(const sk_cuda_observation &seen) {
+    uint64_t threads[TASKS] = {};
     threads[LIST_SPIKES] = seen.host_spikes ? (uint64_t)seen.steps * THREADS : 0;
     threads[LEARN] = seen.steps ? seen.learning.count : 0;
     threads[SUM_GROUPS] = (uint64_t)seen.groups.count * 32;
@@ -274,21 +275,21 @@ Roster make_roster(const sk_cuda_observation &seen) {
         threads[SMOOTH + slot] = seen.steps || seen.readouts[slot].host_rates
                                      ? sk_ceil_div(seen.readouts[slot].neuron_count, COLUMNS_AT_ONCE)
                                      : 0;
-    Roster roster;
-    for (uint32_t duty = 0, blocks = 0; duty < DUTIES; duty++)
-        roster.end[duty] = blocks +=
-            (uint32_t)sk_min(sk_ceil_div(threads[duty], THREADS), MOST_BLOCKS_A_DUTY);
-    return roster;
+    BlockRanges ranges;
+    for (uint32_t task = 0, blocks = 0; task < TASKS; task++)
+        ranges.end[task] = blocks +=
+            (uint32_t)sk_min(sk_ceil_div(threads[task], THREADS), MOST_BLOCKS_A_TASK);
+    return ranges;
 }
 
 } // namespace
 
-cudaError_t sk_cuda_load_observers(bool *launch_early) {
+cudaError_t sk_cuda_load_observers(int *built_for) {
     cudaFuncAttributes attributes;
     for (void *kernel : {(void *)observe, (void *)multiply_large, (void *)reward})
         if (cudaError_t code = cudaFuncGetAttributes(&attributes, kernel))
             return code;
-    *launch_early = can_launch_early(attributes);
+    *built_for = attributes.ptxVersion;
     return cudaSuccess;
 }
 
@@ -297,17 +298,17 @@ cudaError_t sk_cuda_observe(const sk_cuda_observation *seen, bool launch_early, 
     for (uint32_t slot = 0; slot < seen->readout_count; slot++)
         if (is_large(seen->readouts[slot]))
             large_rows = max(large_rows, seen->readouts[slot].matrix.outputs);
-    Roster roster = make_roster(*seen);
-    roster.concludes = large_rows == 0;
-    if (uint32_t blocks = max(roster.end[DUTIES - 1], (uint32_t)roster.concludes))
-        if (cudaError_t code = launch_after(launch_early, observe, blocks, THREADS, stream, *seen, roster))
+    BlockRanges ranges = assign_blocks(*seen);
+    ranges.concludes = large_rows == 0;
+    if (uint32_t blocks = max(ranges.end[TASKS - 1], (uint32_t)ranges.concludes))
+        if (cudaError_t code = launch_after(launch_early, observe, blocks, THREADS, stream, *seen, ranges))
             return code;
     return large_rows ? launch_after(launch_early, multiply_large, sk_ceil_div(large_rows, WARPS), THREADS,
                                      stream, *seen)
                       : cudaSuccess;
 }
 
-cudaError_t sk_cuda_reward(const sk_cuda_learning *learning, double push, cudaStream_t stream) {
-    reward<<<sk_ceil_div(learning->count, THREADS), THREADS, 0, stream>>>(*learning, push);
+cudaError_t sk_cuda_reward(const sk_cuda_learning *learning, double strength, cudaStream_t stream) {
+    reward<<<sk_ceil_div(learning->count, THREADS), THREADS, 0, stream>>>(*learning, strength);
     return cudaGetLastError();
 }

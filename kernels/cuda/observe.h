@@ -2,15 +2,16 @@
 #ifndef SPIKED_KERNELS_CUDA_OBSERVE_H
 #define SPIKED_KERNELS_CUDA_OBSERVE_H
 
-#include "kernels/core/active.h"
-#include "kernels/core/network.h"
 #include "kernels/cuda/run.h"
+#include "kernels/model/network.h"
+#include "kernels/readout/active.h"
 
 SK_BEGIN_C
 
 /* In pinned memory. `done` is written last. */
 typedef struct {
     uint64_t spike_count;
+    uint64_t fault; /* if not 0, for sk_stepper.explain_fault */
     uint32_t steps;
     uint32_t done;
 } sk_cuda_outcome;
@@ -62,11 +63,12 @@ typedef struct {
     sk_cuda_readout readouts[SK_MAX_READOUTS];
 } sk_cuda_observation;
 
-/* Loading a kernel on its first launch would delay a slice by milliseconds. */
-cudaError_t sk_cuda_load_observers(bool *launch_early);
+/* Loading a kernel on its first launch would delay a slice by milliseconds. `built_for` gets the
+ * architecture that the code was compiled for, such as 90. */
+cudaError_t sk_cuda_load_observers(int *built_for);
 
 cudaError_t sk_cuda_observe(const sk_cuda_observation *observation, bool launch_early, cudaStream_t stream);
-cudaError_t sk_cuda_reward(const sk_cuda_learning *learning, double push, cudaStream_t stream);
+cudaError_t sk_cuda_reward(const sk_cuda_learning *learning, double strength, cudaStream_t stream);
 
 SK_END_C
 

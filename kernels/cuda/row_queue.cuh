@@ -44,7 +44,7 @@ template <uint32_t Capacity> struct RowQueue {
             uint32_t from = begin[place] + ((piece - first_piece[place]) << rows.piece_shift);
             uint32_t to = min(end[place], from + (1U << rows.piece_shift));
             auto act = act_for(place);
-            for (uint32_t edge = from + lane_id(); edge < to; edge += 128) {
+            for (uint32_t edge = from + place_in_warp(); edge < to; edge += 128) {
                 decltype(load(0)) loaded[4];
 #pragma unroll
                 for (uint32_t k = 0; k < 4; k++)
@@ -63,8 +63,8 @@ template <uint32_t Capacity> struct RowQueue {
     // down.
     __device__ uint32_t place_of(uint32_t piece, uint32_t row_count) const {
         for (uint32_t highest = min(piece, row_count - 1);; highest -= 32) {
-            bool started = lane_id() <= highest && first_piece[highest - lane_id()] <= piece;
-            if (uint32_t found = __ballot_sync(ALL_LANES, started))
+            bool started = place_in_warp() <= highest && first_piece[highest - place_in_warp()] <= piece;
+            if (uint32_t found = __ballot_sync(WHOLE_WARP, started))
                 return highest - (__ffs(found) - 1);
         }
     }

@@ -24,7 +24,7 @@ __device__ __forceinline__ void await_announcement(const sk_cuda_control *contro
 
 // Every thread calls it last, with the spikes of its own neurons.
 __device__ __forceinline__ void report_spikes(const sk_cuda_run &run, uint32_t spike_count) {
-    if (auto of_warp = butterfly_sum((unsigned long long)spike_count); of_warp && lane_id() == 0)
+    if (auto of_warp = butterfly_sum((unsigned long long)spike_count); of_warp && place_in_warp() == 0)
         post_add(&run.control->spike_count, of_warp);
 }
 
@@ -47,13 +47,23 @@ __device__ inline void sample(const sk_cuda_run &run, uint32_t probe, uint32_t o
         run.samples[offset / run.probe_every * run.probe_count + probe] = value;
 }
 
-// The neuron's row among the inputs, or NO_ROW.
-constexpr uint32_t NO_ROW = UINT32_MAX;
-
-__device__ __forceinline__ uint32_t input_row_of(sk_rank_word word, uint32_t neuron) {
-    return sk_rank_has(word, neuron) ? sk_rank_of(word, neuron) : NO_ROW;
+// Calls visit(step, amount) for a row's timed events in steps [first, end), in order.
+template <typename Visit>
+__device__ __forceinline__ void visit_events(const sk_input_table &table, uint32_t row, uint64_t first,
+                                             uint64_t end, Visit visit) {
+    if (!table.event_count || row == SK_NO_ROW)
+        return;
+    uint32_t last = table.event_start[row + 1];
+    for (uint32_t k = sk_first_event(&table, table.event_start[row], last, first);
+         k < last && table.event_steps[k] < end; k++)
+        visit(table.event_steps[k], table.event_amounts[k]);
 }
 
-__device__ __forceinline__ uint32_t input_row_of(const sk_inputs &inputs, uint32_t neuron) {
-    return input_row_of(inputs.index[neuron / 32], neuron);
+// The same for a neuron, a table at a time.
+template <typename Visit>
+__device__ __forceinline__ void visit_events(const sk_inputs &inputs, uint32_t neuron, uint64_t first,
+                                             uint64_t end, Visit visit) {
+#pragma unroll 1
+    for (const sk_input_table *table = inputs.tables; table < inputs.tables + inputs.table_count; table++)
+        visit_events(*table, sk_row_of(table->index, neuron), first, end, visit);
 }

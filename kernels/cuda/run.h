@@ -3,8 +3,10 @@
 #ifndef SPIKED_KERNELS_CUDA_RUN_H
 #define SPIKED_KERNELS_CUDA_RUN_H
 
+#ifndef __CUDACC_RTC__ /* generated kernels include this file too */
 #include "kernels/cuda/device.h"
-#include "kernels/model/inputs.h"
+#endif
+#include "kernels/model/input_view.h"
 
 SK_BEGIN_C
 
@@ -38,19 +40,26 @@ typedef struct {
     uint16_t sm, phase;
 } sk_cuda_mark;
 
-/* Words that the kernel fetches from pinned memory itself, which is quicker than a copy before it. */
+/* Words that the kernel fetches from pinned memory itself, which is quicker than a copy before it. They lie
+ * together there, and each piece has its own destination. */
+#define SK_CUDA_FETCH_PIECES 8
+
 typedef struct {
     const uint64_t *from;
-    uint64_t *to;
-    uint32_t words;
+    uint32_t words, piece_count;
+    struct {
+        uint64_t *to;
+        uint32_t first_word;
+    } pieces[SK_CUDA_FETCH_PIECES];
 } sk_cuda_fetch;
 
 typedef struct {
-    uint64_t first_step, seed, budget_ns;
+    uint64_t first_step, seed, budget_cycles;
     uint32_t steps, neurons;
+    bool barrier_acquires;
     sk_cuda_control *control;
     const uint32_t *interrupt;
-    sk_cuda_fetch fetches[2];
+    sk_cuda_fetch fetch;
     sk_inputs inputs;
 
     /* Each of these is NULL unless wanted. */
@@ -62,7 +71,7 @@ typedef struct {
 
     uint32_t raster_words;
     const uint32_t *probes;
-    uint32_t probe_count, probe_every;
+    uint32_t probe_count, probe_every, traced;
 } sk_cuda_run;
 
 /* A graph's rows, for delivery. */

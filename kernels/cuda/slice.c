@@ -2,11 +2,14 @@
  * a pinned flag. */
 #include <string.h>
 
-#include "kernels/core/carve.h"
+#include "kernels/base/carve.h"
 #include "kernels/cuda/lane.h"
 
 /* A kernel that faults never sets the flag, so the stream is asked this often. */
 #define FAULT_CHECK_NS 1000000
+/* The observers cannot be stopped, so they get no more steps than fit the budget. This is a low estimate of
+ * how many learning edges or smoothed rates one SM takes through a step in a microsecond. */
+#define WATCHED_PER_SM_US 500
 
 static sk_cuda_learning learning_of(const sk_network *network) {
     const sk_learning *learning = &network->learning;
@@ -21,27 +24,37 @@ static sk_cuda_learning learning_of(const sk_network *network) {
     };
 }
 
-/* Shortens the slice to what the lane's buffers hold. */
+static uint64_t steps_to_watch(const sk_lane *lane) {
+    uint64_t watched = sk_network_observers(lane->network),
+             budget_us = sk_min(lane->slice.budget_ns / 1000, UINT32_MAX);
+    if (!watched || !lane->slice.budget_ns)
+        return UINT64_MAX;
+    return 1 + budget_us * WATCHED_PER_SM_US * sk_cuda_device_of(lane->device)->sms / watched;
+}
+
+/* Shortens the slice to what the lane's buffers and its budget hold. */
 static sk_cuda_run describe_run(sk_lane *lane) {
     sk_cuda_lane *own = lane->own;
     sk_network *network = lane->network;
     sk_slice *slice = &lane->slice;
     uint32_t neurons = network->graph->wiring.neurons, raster_words = (uint32_t)sk_ceil_div(neurons, 32);
-    bool rastered = slice->spikes || sk_network_watches_spikes(network);
-    sk_slice_limit(slice, SK_CUDA_MAX_STEPS);
+    bool rastered = slice->spikes || sk_network_observers(network);
+    sk_slice_limit(slice, sk_min(SK_CUDA_MAX_STEPS, steps_to_watch(lane)));
     if (rastered)
         sk_slice_limit(slice, sk_min(SK_CUDA_RASTER_STEPS, SK_CUDA_RASTER_BYTES / 4 / raster_words));
+    slice->stamps &= sk_cuda_device_of(lane->device)->has_global_timer;
     if (slice->stamps)
         sk_slice_limit(slice, SK_CUDA_MARKS_PER_BLOCK / 5);
     return (sk_cuda_run){
         .first_step = network->step,
         .seed = network->seed,
-        .budget_ns = slice->budget_ns,
+        .budget_cycles = sk_cuda_cycles(lane->device, slice->budget_ns),
+        .barrier_acquires = sk_cuda_device_of(lane->device)->barrier_acquires,
         .steps = (uint32_t)slice->steps,
         .neurons = neurons,
         .control = own->control.data,
         .interrupt = lane->interrupt,
-        .inputs = sk_plan_inputs_at(&network->plan, network->plan_copy.data),
+        .inputs = network->inputs.on_device,
         .counts_to_clear = slice->clear_counts ? network->counts.data : NULL,
         .counts = slice->count ? network->counts.data : NULL,
         .raster = rastered ? own->raster.data : NULL,
@@ -50,6 +63,7 @@ static sk_cuda_run describe_run(sk_lane *lane) {
         .raster_words = raster_words,
         .probe_count = slice->probe_count,
         .probe_every = slice->probe_every,
+        .traced = slice->traced,
     };
 }
 
@@ -100,8 +114,8 @@ static size_t lay_out_reports(sk_lane *lane, char *base) {
 
 static void point_at_spikes(sk_lane *lane) {
     sk_cuda_lane *own = lane->own;
-    lane->result->neurons = own->observation.host_spikes = (uint32_t *)own->spikes[lane->turn].data;
-    own->observation.spike_room = own->spikes[lane->turn].bytes / sizeof(uint32_t);
+    lane->result->neurons = own->observation.host_spikes = (uint32_t *)own->spikes[lane->side].data;
+    own->observation.spike_room = own->spikes[lane->side].bytes / sizeof(uint32_t);
 }
 
 static sk_status describe_observation(sk_lane *lane, const sk_cuda_run *run, sk_error *error) {
@@ -123,8 +137,8 @@ static sk_status describe_observation(sk_lane *lane, const sk_cuda_run *run, sk_
     };
     if (lane->slice.spikes)
         point_at_spikes(lane);
-    SK_TRY(sk_pinned_reserve(&own->reports[lane->turn], lay_out_reports(lane, NULL), error));
-    lay_out_reports(lane, own->reports[lane->turn].data);
+    SK_TRY(sk_pinned_reserve(&own->reports[lane->side], lay_out_reports(lane, NULL), error));
+    lay_out_reports(lane, own->reports[lane->side].data);
     return SK_OK;
 }
 
@@ -135,6 +149,14 @@ static const uint32_t *post(sk_cuda_lane *own, size_t *used, const uint32_t *ind
         memcpy((uint32_t *)own->inbox.data + *used, indices, count * sizeof *indices);
     *used += count;
     return destination;
+}
+
+static void add_piece(sk_cuda_fetch *fetch, void *to, size_t words) {
+    if (words == 0)
+        return;
+    fetch->pieces[fetch->piece_count].to = to;
+    fetch->pieces[fetch->piece_count++].first_word = fetch->words;
+    fetch->words += (uint32_t)words;
 }
 
 static sk_status post_queries(sk_lane *lane, sk_cuda_run *run, sk_error *error) {
@@ -150,47 +172,65 @@ static sk_status post_queries(sk_lane *lane, sk_cuda_run *run, sk_error *error) 
         own->observation.groups.offsets = post(own, &used, groups->offsets, groups->count + 1);
         own->observation.groups.members = post(own, &used, groups->members, members);
     }
-    run->fetches[0] =
-        (sk_cuda_fetch){(uint64_t *)own->inbox.data, own->queries.data, (uint32_t)sk_ceil_div(used, 2)};
+    run->fetch.from = (uint64_t *)own->inbox.data;
+    add_piece(&run->fetch, own->queries.data, sk_ceil_div(used, 2));
     return SK_OK;
 }
 
-static sk_status post_input_changes(sk_lane *lane, sk_cuda_run *run, sk_error *error) {
-    sk_cuda_lane *own = lane->own;
-    sk_plan *plan = &lane->network->plan;
-    size_t bytes = plan->stale_end ? plan->stale_end - plan->stale_begin : 0;
-    char *from = plan->block + plan->stale_begin,
-         *to = (char *)lane->network->plan_copy.data + plan->stale_begin;
-    if (bytes > SK_CUDA_FETCHED_PLAN_BYTES) {
-        SK_TRY(sk_cuda_check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, own->stream), "a copy",
-                             error));
-    } else {
-        void *posted = memcpy(own->inbox.data + SK_CUDA_QUERY_BYTES, from, bytes);
-        run->fetches[1] = (sk_cuda_fetch){posted, (uint64_t *)to, (uint32_t)(bytes / sizeof(uint64_t))};
+/* For changes too many or too long to be fetched. They pass through the inbox, after the queries. */
+static sk_status copy_changes(sk_cuda_lane *own, const sk_input_change *changes, size_t count, double *room,
+                              sk_error *error) {
+    const size_t room_words = SK_CUDA_CHANGE_BYTES / sizeof *room;
+    size_t used = 0;
+    for (const sk_input_change *change = changes; change < changes + count; change++) {
+        for (size_t done = 0, words; done < change->words; done += words, used += words) {
+            if (used == room_words) {
+                SK_TRY(sk_cuda_check(cudaStreamSynchronize(own->stream), "a copy", error));
+                used = 0;
+            }
+            words = sk_min(change->words - done, room_words - used);
+            sk_widen(change->type, (const char *)change->from + done * sk_type_size(change->type), words,
+                     room + used);
+            SK_TRY(sk_cuda_check(cudaMemcpyAsync((double *)change->to + done, room + used,
+                                                 words * sizeof *room, cudaMemcpyHostToDevice, own->stream),
+                                 "a copy", error));
+        }
     }
-    plan->stale_end = 0;
     return SK_OK;
 }
 
-static sk_status apply_rewards(sk_lane *lane, sk_error *error) {
+static sk_status post_input_changes(sk_lane *lane, sk_cuda_fetch *fetch, sk_error *error) {
     sk_cuda_lane *own = lane->own;
-    for (size_t k = 0; own->observation.learning.count && k < lane->slice.reward_count; k++) {
-        if (lane->slice.rewards[k] == 0)
-            continue;
-        double push = sk_learning_push(&lane->network->learning, lane->slice.rewards[k]);
-        SK_TRY(
-            sk_cuda_check(sk_cuda_reward(&own->observation.learning, push, own->stream), "a reward", error));
+    sk_input_change changes[SK_MAX_INPUT_CHANGES];
+    size_t count = sk_input_set_take_changes(&lane->network->inputs, changes), words = 0;
+    double *inbox = (double *)own->inbox.data;
+    for (size_t k = 0; k < count; k++)
+        words += changes[k].words;
+    if (fetch->piece_count + count > SK_CUDA_FETCH_PIECES || words > SK_CUDA_CHANGE_BYTES / sizeof *inbox)
+        return copy_changes(own, changes, count, inbox + fetch->words, error);
+    for (const sk_input_change *change = changes; change < changes + count; change++) {
+        sk_widen(change->type, change->from, change->words, inbox + fetch->words);
+        add_piece(fetch, change->to, change->words);
     }
     return SK_OK;
+}
+
+sk_status sk_cuda_apply_reward(sk_lane *lane, double strength, bool wait, sk_error *error) {
+    cudaStream_t stream = sk_cuda_lane_of(lane)->stream;
+    sk_cuda_learning learning = learning_of(lane->network);
+    SK_TRY(sk_cuda_select(lane->device, error));
+    cudaError_t code = sk_cuda_reward(&learning, strength, stream);
+    return sk_cuda_check(code == cudaSuccess && wait ? cudaStreamSynchronize(stream) : code, "a reward",
+                         error);
 }
 
 /* Does what the model's kernel would have done before its first step. */
 static sk_status run_no_steps(sk_lane *lane, const sk_cuda_run *run, sk_error *error) {
     cudaStream_t stream = sk_cuda_lane_of(lane)->stream;
-    const sk_cuda_fetch *queries = &run->fetches[0];
+    const sk_cuda_fetch *queries = &run->fetch;
     cudaError_t code = cudaSuccess;
     if (queries->words)
-        code = cudaMemcpyAsync(queries->to, queries->from, queries->words * sizeof(uint64_t),
+        code = cudaMemcpyAsync(queries->pieces[0].to, queries->from, queries->words * sizeof(uint64_t),
                                cudaMemcpyHostToDevice, stream);
     if (code == cudaSuccess && run->counts_to_clear)
         code = cudaMemsetAsync(run->counts_to_clear, 0, lane->network->counts.bytes, stream);
@@ -203,7 +243,7 @@ static sk_status run_steps(sk_lane *lane, sk_cuda_run *run, sk_error *error) {
         SK_TRY(sk_cuda_timeline_begin(&own->timeline, lane->device, own->stream, error));
         run->marks = own->timeline.marks.data;
     }
-    SK_TRY(post_input_changes(lane, run, error));
+    SK_TRY(post_input_changes(lane, &run->fetch, error));
     return lane->network->stepper->run(lane, run);
 }
 
@@ -211,19 +251,20 @@ static sk_status observe(sk_lane *lane, sk_error *error) {
     sk_cuda_lane *own = lane->own;
     __atomic_store_n(&sk_cuda_outcome_of(own)->done, false, __ATOMIC_RELAXED);
     own->next_check_ns = sk_now_ns() + FAULT_CHECK_NS;
-    bool early = own->observes_early && !lane->leaves_room; /* waiting observers would take that room */
+    bool early = sk_cuda_device_of(lane->device)->observes_early &&
+                 !lane->leaves_room; /* waiting observers would take that room */
     return sk_cuda_check(sk_cuda_observe(&own->observation, early, own->stream), "launching the observers",
                          error);
 }
 
 static sk_status enqueue(sk_lane *lane, sk_error *error) {
     SK_TRY(sk_cuda_select(lane->device, error));
+    sk_cuda_outcome_of(sk_cuda_lane_of(lane))->fault = 0;
     sk_cuda_run run = describe_run(lane);
     SK_TRY(describe_observation(lane, &run, error));
     SK_TRY(post_queries(lane, &run, error));
     if (lane->trap)
         SK_TRY(sk_cuda_check(sk_cuda_trap(sk_cuda_lane_of(lane)->stream), "a kernel", error));
-    SK_TRY(apply_rewards(lane, error));
     SK_TRY(run.steps ? run_steps(lane, &run, error) : run_no_steps(lane, &run, error));
     return observe(lane, error);
 }
@@ -243,14 +284,14 @@ static sk_status check_for_fault(sk_lane *lane, sk_error *error) {
     return sk_cuda_check(code == cudaErrorNotReady ? cudaSuccess : code, "a kernel", error);
 }
 
-/* Lists the spikes again, into a buffer that holds them. Every other duty is done. */
+/* Lists the spikes again, into a buffer that holds them. Every other task is done. */
 static sk_status make_room_for_spikes(sk_lane *lane, uint64_t spike_count, sk_error *error) {
     sk_cuda_lane *own = lane->own;
     sk_cuda_observation *seen = &own->observation;
     seen->learning.count = seen->readout_count = seen->groups.count = seen->probe_count = 0;
     seen->host_parts = NULL;
     SK_TRY(sk_cuda_select(lane->device, error));
-    if (sk_pinned_reserve(&own->spikes[lane->turn], spike_count * sizeof(uint32_t), error) == SK_OK)
+    if (sk_pinned_reserve(&own->spikes[lane->side], spike_count * sizeof(uint32_t), error) == SK_OK)
         point_at_spikes(lane);
     else
         seen->host_spikes = NULL; /* the observers still have to clear up for the next slice */
@@ -277,6 +318,8 @@ bool sk_cuda_finished(sk_lane *lane) {
         return result->error.status != SK_OK;
     }
     if (lane->slice.stamps && result->steps && sk_cuda_select(lane->device, &result->error) == SK_OK)
-        sk_cuda_timeline_collect(&own->timeline, lane->turn, own->stream, result);
+        sk_cuda_timeline_collect(&own->timeline, lane->side, own->stream, result);
+    if (outcome->fault)
+        lane->network->stepper->explain_fault(lane, outcome->fault);
     return true;
 }

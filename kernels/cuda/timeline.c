@@ -1,8 +1,8 @@
 /* Turns the marks that blocks leave into spans on the host's clock. */
 #include <stdlib.h>
 
-#include "kernels/core/lane.h"
 #include "kernels/cuda/diagnostics.h"
+#include "kernels/model/lane.h"
 
 #define CLOCK_PATIENCE_NS 100000000
 
@@ -14,8 +14,8 @@ static const char *const phase_names[] = {
 static sk_status allocate(sk_cuda_timeline *timeline, sk_device *device, sk_error *error) {
     size_t blocks = sk_min(SK_CUDA_BLOCKS_PER_SM * sk_cuda_device_of(device)->sms, SK_CUDA_MAX_BLOCKS);
     size_t marks = blocks * SK_CUDA_MARKS_PER_BLOCK;
-    for (unsigned turn = 0; turn < 2; turn++)
-        if (!timeline->stamps[turn] && !(timeline->stamps[turn] = malloc(marks * sizeof(sk_stamp))))
+    for (unsigned side = 0; side < 2; side++)
+        if (!timeline->stamps[side] && !(timeline->stamps[side] = malloc(marks * sizeof(sk_stamp))))
             return sk_fail_host_memory(error, "the timeline");
     SK_TRY(sk_pinned_reserve(&timeline->pinned, marks * sizeof(sk_cuda_mark), error));
     return sk_buffer_create(device, NULL, NULL, marks * sizeof(sk_cuda_mark), &timeline->marks, error);
@@ -39,17 +39,17 @@ sk_status sk_cuda_timeline_begin(sk_cuda_timeline *timeline, sk_device *device, 
     return SK_OK;
 }
 
-sk_status sk_cuda_timeline_collect(sk_cuda_timeline *timeline, unsigned turn, cudaStream_t stream,
+sk_status sk_cuda_timeline_collect(sk_cuda_timeline *timeline, unsigned side, cudaStream_t stream,
                                    sk_result *result) {
     const sk_cuda_mark *marks = (const sk_cuda_mark *)timeline->pinned.data;
     cudaError_t code = cudaMemcpyAsync(timeline->pinned.data, timeline->marks.data, timeline->marks.bytes,
                                        cudaMemcpyDeviceToHost, stream);
     SK_TRY(sk_cuda_check(code ? code : cudaStreamSynchronize(stream), "the timeline", &result->error));
-    result->stamps = timeline->stamps[turn];
+    result->stamps = timeline->stamps[side];
     for (size_t k = 0; k < timeline->marks.bytes / sizeof *marks; k++) {
         if (marks[k].time_ns == 0 || marks[k].phase == SK_PHASE_START)
             continue;
-        timeline->stamps[turn][result->stamp_count++] = (sk_stamp){
+        timeline->stamps[side][result->stamp_count++] = (sk_stamp){
             .phase = phase_names[marks[k].phase],
             .block = (uint32_t)(k / SK_CUDA_MARKS_PER_BLOCK),
             .sm = marks[k].sm,

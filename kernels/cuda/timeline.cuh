@@ -1,4 +1,4 @@
-// The card's clock, and the marks that a block leaves for the timeline.
+// The marks that a block leaves for the timeline, by the card's global timer. Nothing else uses that timer.
 #pragma once
 
 #include "kernels/cuda/run.h"

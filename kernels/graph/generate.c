@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "kernels/graph/wiring.h"
-#include "kernels/model/philox.h"
+#include "kernels/math/philox.h"
 
 __extension__ typedef unsigned __int128 wide;
 
@@ -33,18 +33,19 @@ static uint64_t draw_tail(const uint16_t *tail, size_t size, uint32_t word) {
 typedef struct {
     uint64_t outputs, inputs; /* its shares of the edges; never 0 */
     bool inhibits;
-} character;
+} neuron_traits;
 
-static character draw_neuron(const sk_wiring *wiring, uint64_t seed, uint32_t neuron) {
+static neuron_traits draw_neuron(const sk_wiring *wiring, uint64_t seed, uint32_t neuron) {
     uint64_t largest =
         (uint64_t)LARGEST_DEGREE * ONE * STRONG_EDGES_PER_NEURON * wiring->neurons / sk_max(wiring->edges, 1);
     sk_philox_block draws = sk_philox(seed, SK_STREAM_GRAPH, NEURON_DRAWS, neuron);
     uint64_t outputs = 1 + sk_min(draw_tail(degree_tail, SK_COUNT_OF(degree_tail), draws.word[0]), largest);
     uint64_t inputs = 1 + sk_min(draw_tail(degree_tail, SK_COUNT_OF(degree_tail), draws.word[1]), largest);
-    /* Half the neurons hear as much as they speak. The large ones among those mostly inhibit, which is what
-     * keeps activity from running away. */
+    /* Half the neurons have as many inputs as outputs. The large ones among those mostly inhibit, which is
+     * what keeps activity from running away. */
     bool balanced = draws.word[2] & 1, hub = balanced && outputs > (uint64_t)HUB_DEGREE * ONE;
-    return (character){outputs, balanced ? outputs : inputs, sk_below(draws.word[3], 100) < (hub ? 80 : 29)};
+    return (neuron_traits){outputs, balanced ? outputs : inputs,
+                           sk_below(draws.word[3], 100) < (hub ? 80 : 29)};
 }
 
 /* Divides the 2^32 words among the neurons, by their shares of the inputs. */
@@ -52,25 +53,28 @@ typedef struct {
     uint32_t *last_word;   /* of each neuron */
     uint32_t *first_owner; /* of each of `neurons` equal spans of words */
     uint32_t neurons;
-} lottery;
+} target_sampler;
 
-static uint32_t winner(const lottery *draw, uint32_t word) {
+static uint32_t pick_target(const target_sampler *draw, uint32_t word) {
     uint32_t neuron = draw->first_owner[sk_below(word, draw->neurons)];
     while (draw->last_word[neuron] < word)
         neuron++;
     return neuron;
 }
 
-static void share_out(uint64_t seed, sk_wiring *wiring, lottery *draw) {
+static sk_status share_out(uint64_t seed, const sk_cancel *cancel, sk_wiring *wiring, target_sampler *draw,
+                           sk_error *error) {
     uint64_t all_outputs = 0, all_inputs = 0, outputs = 0, inputs = 0;
     for (uint32_t neuron = 0; neuron < wiring->neurons; neuron++) {
-        character drawn = draw_neuron(wiring, seed, neuron);
+        SK_TRY(sk_check_cancel(cancel, error));
+        neuron_traits drawn = draw_neuron(wiring, seed, neuron);
         all_outputs += drawn.outputs;
         all_inputs += drawn.inputs;
     }
     wiring->indptr[0] = 0;
     for (uint32_t neuron = 0, span = 0; neuron < wiring->neurons; neuron++) {
-        character drawn = draw_neuron(wiring, seed, neuron);
+        SK_TRY(sk_check_cancel(cancel, error));
+        neuron_traits drawn = draw_neuron(wiring, seed, neuron);
         outputs += drawn.outputs;
         inputs += drawn.inputs;
         wiring->indptr[neuron + 1] = (uint32_t)((wide)outputs * wiring->edges / all_outputs);
@@ -78,6 +82,7 @@ static void share_out(uint64_t seed, sk_wiring *wiring, lottery *draw) {
         while (span <= sk_below(draw->last_word[neuron], wiring->neurons))
             draw->first_owner[span++] = neuron;
     }
+    return SK_OK;
 }
 
 static int draw_synapses(uint32_t word, uint64_t strong_share) {
@@ -87,7 +92,8 @@ static int draw_synapses(uint32_t word, uint64_t strong_share) {
     return (int)(draw_tail(weight_tail, SK_COUNT_OF(weight_tail), word) / ONE);
 }
 
-static void draw_edges(uint64_t seed, const lottery *draw, sk_wiring *wiring) {
+static sk_status draw_edges(uint64_t seed, const sk_cancel *cancel, const target_sampler *draw,
+                            sk_wiring *wiring, sk_error *error) {
     uint64_t strong_share =
         ((uint64_t)wiring->neurons * STRONG_EDGES_PER_NEURON << CLASS_BITS) / sk_max(wiring->edges, 1);
     sk_philox_block draws = {{0}};
@@ -95,29 +101,33 @@ static void draw_edges(uint64_t seed, const lottery *draw, sk_wiring *wiring) {
         uint32_t first = wiring->indptr[source], degree = wiring->indptr[source + 1] - first;
         int sign = draw_neuron(wiring, seed, source).inhibits ? -1 : 1;
         for (uint32_t edge = first; edge < first + degree; edge++) {
+            SK_TRY(sk_check_cancel(cancel, error));
             if (edge % 2 == 0)
                 draws = sk_philox(seed, SK_STREAM_GRAPH, EDGE_DRAWS, edge / 2);
             const uint32_t *words = &draws.word[edge % 2 * 2];
             /* Each edge of a row draws from its own span of the words, so rows ascend and rarely repeat. */
             wiring->targets[edge] =
-                winner(draw, (uint32_t)(((uint64_t)(edge - first) << 32 | words[0]) / degree));
+                pick_target(draw, (uint32_t)(((uint64_t)(edge - first) << 32 | words[0]) / degree));
             wiring->weights[edge] = (int16_t)(sign * draw_synapses(words[1], strong_share));
         }
     }
+    return SK_OK;
 }
 
-sk_status sk_wiring_generate(uint64_t neurons, uint64_t edges, uint64_t seed, sk_wiring *wiring,
-                             sk_error *error) {
+sk_status sk_wiring_generate(uint64_t neurons, uint64_t edges, uint64_t seed, const sk_cancel *cancel,
+                             sk_wiring *wiring, sk_error *error) {
     SK_TRY(sk_wiring_check_size(neurons, edges, error));
     uint32_t *room = calloc(2 * neurons, sizeof *room);
     if (!room)
         return sk_fail_host_memory(error, "a graph");
     sk_status status = sk_wiring_allocate((uint32_t)neurons, (uint32_t)edges, wiring, error);
-    if (status == SK_OK) {
-        lottery draw = {room, room + neurons, (uint32_t)neurons};
-        share_out(seed, wiring, &draw);
-        draw_edges(seed, &draw, wiring);
-    }
+    target_sampler draw = {room, room + neurons, (uint32_t)neurons};
+    if (status == SK_OK)
+        status = share_out(seed, cancel, wiring, &draw, error);
+    if (status == SK_OK)
+        status = draw_edges(seed, cancel, &draw, wiring, error);
+    if (status != SK_OK)
+        sk_wiring_free(wiring);
     free(room);
     return status;
 }

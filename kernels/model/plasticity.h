@@ -3,7 +3,7 @@
 #ifndef SPIKED_KERNELS_MODEL_PLASTICITY_H
 #define SPIKED_KERNELS_MODEL_PLASTICITY_H
 
-#include "kernels/model/portable.h"
+#include "kernels/math/portable.h"
 
 typedef struct {
     float decay, bump;
@@ -50,9 +50,9 @@ SK_INLINE void sk_stdp_step(const sk_stdp *rule, sk_synapse *synapse, bool sourc
     synapse->target_age = sk_next_age(synapse->target_age, target_fired, rule->window);
 }
 
-/* `push` is rate * tanh(reward). */
-SK_INLINE float sk_stdp_reward(const sk_stdp *rule, float gain, float trace, double push) {
-    double moved = gain + (push * trace - rule->recovery * ((double)gain - 1));
+/* `strength` is rate * tanh(reward). */
+SK_INLINE float sk_stdp_reward(const sk_stdp *rule, float gain, float trace, double strength) {
+    double moved = gain + (strength * trace - rule->recovery * ((double)gain - 1));
     moved = moved > rule->max_gain ? rule->max_gain : moved;
     return (float)(moved < rule->min_gain ? rule->min_gain : moved);
 }

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "kernels/base/carve.h"
 #include "kernels/readout/pack.h"
 #include "kernels/readout/product.h"
 
@@ -36,26 +37,20 @@ static sk_status check(const sk_matrix_spec *spec, uint32_t neurons, sk_error *e
                            error);
 }
 
-/* Takes the next `bytes` of a block. Without a block, it only measures. */
-static const void *carve(const char *block, size_t *used, size_t bytes) {
-    const void *part = block ? block + *used : NULL;
-    *used += sk_round_up(bytes, 4);
-    return part;
-}
-
 /* Points the view into `block`, and returns the block's size. `packing` is NULL for a plain matrix. */
-static size_t lay_out(sk_matrix_view *view, const sk_packing *packing, const char *block) {
-    size_t used = 0, rows = view->outputs;
-    view->weights = carve(block, &used, rows * view->columns * (packing ? 1 : sk_type_size(view->type)));
-    view->bias = carve(block, &used, rows * sizeof *view->bias);
+static size_t lay_out(sk_matrix_view *view, const sk_packing *packing, char *block) {
+    sk_carver carver = {.block = block, .alignment = 4};
+    size_t rows = view->outputs;
+    view->weights = sk_carve(&carver, rows * view->columns * (packing ? 1 : sk_type_size(view->type)));
+    view->bias = sk_carve(&carver, rows * sizeof *view->bias);
     if (packing) {
-        view->table = carve(block, &used, sizeof packing->code.table);
-        view->row_starts = carve(block, &used, rows * sizeof *view->row_starts);
-        view->lane_starts = carve(block, &used, rows * SK_MATRIX_LANES * sizeof *view->lane_starts);
-        view->streams = carve(block, &used, packing->stream_words * sizeof *view->streams);
-        view->lane_shift = packing->lane_shift;
+        view->table = sk_carve(&carver, sizeof packing->code.table);
+        view->row_starts = sk_carve(&carver, rows * sizeof *view->row_starts);
+        view->partial_starts = sk_carve(&carver, rows * SK_MATRIX_PARTIALS * sizeof *view->partial_starts);
+        view->streams = sk_carve(&carver, packing->stream_words * sizeof *view->streams);
+        view->partial_shift = packing->partial_shift;
     }
-    return used;
+    return carver.used;
 }
 
 static void write_plain(const sk_matrix_spec *spec, uint32_t neurons, const sk_matrix_view *view) {
@@ -71,9 +66,9 @@ sk_status sk_matrix_create(sk_device *device, sk_account *account, const sk_matr
     if (spec->outputs == 0)
         return SK_OK;
     SK_TRY(check(spec, neurons, error));
-    sk_packing planned, *packing = spec->packed ? &planned : NULL;
+    sk_packing measured, *packing = spec->packed ? &measured : NULL;
     if (packing)
-        sk_packing_plan(spec->weights, spec->outputs, neurons, packing);
+        sk_packing_measure(spec->weights, spec->outputs, neurons, packing);
     sk_matrix_view view = {.outputs = spec->outputs,
                            .columns = (uint32_t)sk_round_up(neurons, SK_MATRIX_RUN),
                            .type = spec->type};

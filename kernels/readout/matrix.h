@@ -2,13 +2,14 @@
 #ifndef SPIKED_KERNELS_READOUT_MATRIX_H
 #define SPIKED_KERNELS_READOUT_MATRIX_H
 
-#include "kernels/core/device.h"
+#include "kernels/base/backend.h"
+#include "kernels/readout/report.h"
 
 SK_BEGIN_C
 
-/* An output is summed by 32 lanes. Column c belongs to lane c / SK_MATRIX_RUN % 32. */
+/* An output is made of 32 partial sums. Column c goes to sum c / SK_MATRIX_RUN % 32. */
 #define SK_MATRIX_RUN 8
-#define SK_MATRIX_LANES 32
+#define SK_MATRIX_PARTIALS 32
 #define SK_MATRIX_CODE_BITS 8
 
 /* Points into the buffer, and is passed to kernels by value. */
@@ -19,12 +20,13 @@ typedef struct {
     const void *weights; /* by rows; if packed, a byte of sign and mantissa for each */
     const float *bias;
 
-    /* A packed matrix's exponents: a stream of codes for each row and lane, lowest bit first. */
-    const uint16_t *table;       /* NULL unless packed; from the next 8 bits to exponent << 7 | code length */
-    const uint32_t *streams;     /* it may be read two words past a stream's end */
-    const uint32_t *row_starts;  /* in words of `streams` */
-    const uint16_t *lane_starts; /* 32 a row; shifted left by lane_shift, in bits from the row's start */
-    uint32_t lane_shift;
+    /* A packed matrix's exponents: a stream of codes for each row and partial sum, lowest bit first. */
+    const uint16_t *table;      /* NULL unless packed; from the next 8 bits to exponent << 7 | code length */
+    const uint32_t *streams;    /* it may be read two words past a stream's end */
+    const uint32_t *row_starts; /* in words of `streams` */
+    const uint16_t
+        *partial_starts; /* 32 a row; shifted left by partial_shift, in bits from the row's start */
+    uint32_t partial_shift;
 } sk_matrix_view;
 
 typedef struct {

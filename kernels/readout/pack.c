@@ -12,30 +12,30 @@ static uint16_t weight_at(const sk_packing *packing, uint32_t row, uint32_t colu
     return column < packing->neurons ? packing->weights[(size_t)row * packing->neurons + column] : 0;
 }
 
-/* Sets where each lane's stream begins, in bits, and returns the words that the row takes. */
+/* Sets where each partial sum's stream begins, in bits, and returns the words that the row takes. */
 static size_t measure_row(const sk_packing *packing, uint32_t row, uint32_t *starts) {
-    uint32_t bits[SK_MATRIX_LANES] = {0}, end = 0;
+    uint32_t bits[SK_MATRIX_PARTIALS] = {0}, end = 0;
     for (uint32_t first = 0; first < packing->neurons; first += SK_MATRIX_RUN)
         for (uint32_t k = 0; k < SK_MATRIX_RUN; k++)
-            bits[first / SK_MATRIX_RUN % SK_MATRIX_LANES] +=
+            bits[first / SK_MATRIX_RUN % SK_MATRIX_PARTIALS] +=
                 packing->code.length[exponent_of(weight_at(packing, row, first + k))];
-    for (uint32_t lane = 0; lane < SK_MATRIX_LANES; lane++) {
-        starts[lane] = end;
-        end += (uint32_t)sk_round_up(bits[lane], 1U << packing->lane_shift);
+    for (uint32_t partial = 0; partial < SK_MATRIX_PARTIALS; partial++) {
+        starts[partial] = end;
+        end += (uint32_t)sk_round_up(bits[partial], 1U << packing->partial_shift);
     }
     return sk_ceil_div(end, 32);
 }
 
-void sk_packing_plan(const uint16_t *weights, uint32_t outputs, uint32_t neurons, sk_packing *packing) {
+void sk_packing_measure(const uint16_t *weights, uint32_t outputs, uint32_t neurons, sk_packing *packing) {
     *packing = (sk_packing){.weights = weights, .outputs = outputs, .neurons = neurons, .stream_words = 2};
     uint64_t columns = sk_round_up(neurons, SK_MATRIX_RUN);
     uint64_t counts[SK_EXPONENTS] = {(columns - neurons) * outputs};
     for (size_t k = 0; k < (size_t)outputs * neurons; k++)
         counts[exponent_of(weights[k])]++;
     sk_code_build(counts, &packing->code);
-    while ((columns * SK_MATRIX_CODE_BITS >> packing->lane_shift) + SK_MATRIX_LANES > UINT16_MAX)
-        packing->lane_shift++;
-    uint32_t starts[SK_MATRIX_LANES];
+    while ((columns * SK_MATRIX_CODE_BITS >> packing->partial_shift) + SK_MATRIX_PARTIALS > UINT16_MAX)
+        packing->partial_shift++;
+    uint32_t starts[SK_MATRIX_PARTIALS];
     for (uint32_t row = 0; row < outputs; row++)
         packing->stream_words += measure_row(packing, row, starts);
 }
@@ -57,7 +57,7 @@ static void write_row(const sk_packing *packing, uint32_t row, uint32_t columns,
             bits |= (uint32_t)packing->code.bits[exponent_of(weight)] << length;
             length += packing->code.length[exponent_of(weight)];
         }
-        append_bits(words, &next_bits[first / SK_MATRIX_RUN % SK_MATRIX_LANES], bits, length);
+        append_bits(words, &next_bits[first / SK_MATRIX_RUN % SK_MATRIX_PARTIALS], bits, length);
     }
 }
 
@@ -65,12 +65,12 @@ void sk_packing_write(const sk_packing *packing, const sk_matrix_view *view) {
     memcpy((void *)view->table, packing->code.table, sizeof packing->code.table);
     size_t row_start = 0;
     for (uint32_t row = 0; row < packing->outputs; row++) {
-        uint32_t starts[SK_MATRIX_LANES];
+        uint32_t starts[SK_MATRIX_PARTIALS];
         size_t words = measure_row(packing, row, starts);
         ((uint32_t *)view->row_starts)[row] = (uint32_t)row_start;
-        for (uint32_t lane = 0; lane < SK_MATRIX_LANES; lane++)
-            ((uint16_t *)view->lane_starts)[row * SK_MATRIX_LANES + lane] =
-                (uint16_t)(starts[lane] >> packing->lane_shift);
+        for (uint32_t partial = 0; partial < SK_MATRIX_PARTIALS; partial++)
+            ((uint16_t *)view->partial_starts)[row * SK_MATRIX_PARTIALS + partial] =
+                (uint16_t)(starts[partial] >> packing->partial_shift);
         write_row(packing, row, view->columns, starts, (uint32_t *)view->streams + row_start,
                   (uint8_t *)view->weights + (size_t)row * view->columns);
         row_start += words;

@@ -19,12 +19,12 @@ typedef struct {
     const uint16_t *weights;
     uint32_t outputs, neurons;
     sk_code code;
-    uint32_t lane_shift;
+    uint32_t partial_shift;
     size_t stream_words;
 } sk_packing;
 
 /* Chooses the code and measures the streams. */
-void sk_packing_plan(const uint16_t *weights, uint32_t outputs, uint32_t neurons, sk_packing *packing);
+void sk_packing_measure(const uint16_t *weights, uint32_t outputs, uint32_t neurons, sk_packing *packing);
 
 /* Fills in the packed parts of a view whose memory is on the host, and zeroed. */
 void sk_packing_write(const sk_packing *packing, const sk_matrix_view *view);

@@ -1,4 +1,4 @@
-/* One lane's part of a readout's output, for host and device. The 32 lanes' sums are added in a butterfly
+/* One partial sum of a readout's output, for host and device. The 32 partial sums are added in a butterfly
  * (xor 16, 8, 4, 2, 1), and then the bias. */
 #ifndef SPIKED_KERNELS_READOUT_PRODUCT_H
 #define SPIKED_KERNELS_READOUT_PRODUCT_H
@@ -8,7 +8,7 @@
 
 #include "kernels/readout/matrix.h"
 
-#define SK_MATRIX_STRIDE (SK_MATRIX_RUN * SK_MATRIX_LANES)
+#define SK_MATRIX_STRIDE (SK_MATRIX_RUN * SK_MATRIX_PARTIALS)
 #define SK_MATRIX_AHEAD 4 /* runs loaded before the first is used, to cover a GPU's memory latency */
 
 #ifdef __CUDA_ARCH__
@@ -73,16 +73,16 @@ SK_INLINE float sk_matrix_add_run(float sum, sk_matrix_run run, sk_type type, co
     return sum;
 }
 
-/* A place in a lane's stream of codes. */
+/* A place in a partial sum's stream of codes. */
 typedef struct {
     const uint32_t *words;
     uint32_t bit;
 } sk_matrix_cursor;
 
-SK_INLINE sk_matrix_cursor sk_matrix_stream(const sk_matrix_view *matrix, uint32_t row, uint32_t lane) {
+SK_INLINE sk_matrix_cursor sk_matrix_stream(const sk_matrix_view *matrix, uint32_t row, uint32_t partial) {
     sk_matrix_cursor cursor = {matrix->streams + matrix->row_starts[row],
-                               (uint32_t)matrix->lane_starts[row * SK_MATRIX_LANES + lane]
-                                   << matrix->lane_shift};
+                               (uint32_t)matrix->partial_starts[row * SK_MATRIX_PARTIALS + partial]
+                                   << matrix->partial_shift};
     return cursor;
 }
 
@@ -108,13 +108,13 @@ SK_INLINE sk_matrix_run sk_matrix_unpack(const uint16_t *table, sk_matrix_cursor
 
 /* `size` is 1 for a packed matrix. Callers pass constants, so each gets a loop of its own. */
 SK_INLINE float sk_matrix_sum_as(const sk_matrix_view *matrix, const float *rates, uint32_t row,
-                                 uint32_t lane, sk_type type, uint32_t size) {
+                                 uint32_t partial, sk_type type, uint32_t size) {
     uint32_t columns = matrix->columns;
     sk_matrix_cursor cursor = {NULL, 0};
     if (size == 1)
-        cursor = sk_matrix_stream(matrix, row, lane);
+        cursor = sk_matrix_stream(matrix, row, partial);
     float sum = 0;
-    for (uint32_t first = lane * SK_MATRIX_RUN; first < columns;
+    for (uint32_t first = partial * SK_MATRIX_RUN; first < columns;
          first += SK_MATRIX_AHEAD * SK_MATRIX_STRIDE) {
         sk_matrix_run runs[SK_MATRIX_AHEAD];
         SK_MATRIX_UNROLL
@@ -142,15 +142,15 @@ SK_INLINE float sk_matrix_sum_as(const sk_matrix_view *matrix, const float *rate
 }
 
 /* `rates` is aligned to 16 bytes, and padded with zeros to matrix->columns. */
-SK_INLINE float sk_matrix_lane_sum(const sk_matrix_view *matrix, const float *rates, uint32_t row,
-                                   uint32_t lane) {
+SK_INLINE float sk_matrix_partial_sum(const sk_matrix_view *matrix, const float *rates, uint32_t row,
+                                      uint32_t partial) {
     if (matrix->table)
-        return sk_matrix_sum_as(matrix, rates, row, lane, SK_F32, 1);
+        return sk_matrix_sum_as(matrix, rates, row, partial, SK_F32, 1);
     if (matrix->type == SK_F32)
-        return sk_matrix_sum_as(matrix, rates, row, lane, SK_F32, 4);
+        return sk_matrix_sum_as(matrix, rates, row, partial, SK_F32, 4);
     if (matrix->type == SK_BF16)
-        return sk_matrix_sum_as(matrix, rates, row, lane, SK_BF16, 2);
-    return sk_matrix_sum_as(matrix, rates, row, lane, SK_F16, 2);
+        return sk_matrix_sum_as(matrix, rates, row, partial, SK_BF16, 2);
+    return sk_matrix_sum_as(matrix, rates, row, partial, SK_F16, 2);
 }
 
 #endif

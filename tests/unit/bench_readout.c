@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "kernels/core/lane.h"
+#include "kernels/base/backend.h"
+#include "kernels/engine.h"
 #include "tests/unit/normal.h"
 
 #define MOST_ROUNDS 1001
@@ -61,7 +62,7 @@ static void measure(const bench *rig, const char *name, sk_matrix_spec matrix) {
     must(sk_network_set_readout(rig->network, 0, &(sk_readout_spec){rig->neurons, rig->size, 100, matrix},
                                 &error));
     double set_ms = (double)(sk_now_ns() - began) / 1e6;
-    must(sk_network_write(rig->network, "rates.0", rig->rates, rig->size, &error));
+    must(sk_network_write(rig->network, "rates.0", 0, rig->size, rig->rates, &error));
     double whole_us = median_us(rig, 0);
     printf("\"%s_us\": %.2f, \"%s_with_launch_us\": %.2f, \"%s_set_ms\": %.1f, ", name,
            whole_us - median_us(rig, 1), name, whole_us, name, set_ms);
@@ -132,7 +133,7 @@ int main(int argc, char **argv) {
     sk_wiring wiring;
     sk_graph *graph;
     must(sk_device_open(strcmp(argv[1], "cuda") == 0 ? SK_CUDA : SK_CPU, 0, &device, &error));
-    must(sk_wiring_generate(size, size, 0, &wiring, &error));
+    must(sk_wiring_generate(size, size, 0, NULL, &wiring, &error));
     must(sk_graph_create(device, &wiring, NULL, &graph, &error));
     must(sk_network_create(graph, &(sk_network_spec){.params = sk_params_default(sk_model_find("tick"))},
                            NULL, &rig.network, &error));

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/model/philox.h"
+#include "kernels/math/philox.h"
 
 /* By Box and Muller's method. */
 static inline float normal_weight(uint32_t index, double deviation) {

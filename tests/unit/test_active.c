@@ -1,5 +1,5 @@
 /* The packed counts of active neurons, at widths that no simulation of a test's length reaches. */
-#include "kernels/core/active.h"
+#include "kernels/readout/active.h"
 #include "tests/unit/support/rig.h"
 
 enum { PARTS = 5, NEURONS = PARTS * SK_PART_NEURONS - 70 };

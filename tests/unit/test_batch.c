@@ -57,8 +57,10 @@ static void check_trial(const job *work, sk_network *lone, const sk_trial_result
 static sk_network *create_lone(const job *work, sk_graph *graph) {
     const sk_batch_spec *spec = &work->spec;
     sk_network *lone;
-    MUST(sk_network_create(graph, &(sk_network_spec){.params = spec->params, .baseline = spec->baseline},
-                           NULL, &lone, &rig_error));
+    MUST(sk_network_create(
+        graph,
+        &(sk_network_spec){.params = spec->params, .firsts = spec->firsts, .first_count = spec->first_count},
+        NULL, &lone, &rig_error));
     MUST(sk_network_set_gains(lone, spec->gain_edges, spec->gains, spec->gain_count, &rig_error));
     MUST(sk_network_set_readout(lone, 0, spec->readout, &rig_error));
     return lone;
@@ -162,7 +164,8 @@ static void random_case(unsigned number) {
     job work = make_job(wiring, spec.params, rig_quick ? 3 : 8, (uint64_t)PICK(1, 19, 20, 77, 150));
     sk_readout_spec readout = draw_readout(wiring.neurons);
     work.spec.readout = one_in(3) ? &readout : NULL;
-    work.spec.baseline = spec.baseline;
+    work.spec.firsts = spec.firsts;
+    work.spec.first_count = spec.first_count;
     if (number % 3 == 0 && wiring.edges) {
         work.spec.gain_edges = draw_ascending(work.spec.gain_count = 1, wiring.edges);
         static const float gain = -40;

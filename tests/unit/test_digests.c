@@ -25,7 +25,7 @@ static sk_wiring begin(uint32_t edges) {
     rig_begin();
     crypto_hash_sha256_init(&digest);
     sk_wiring wiring;
-    MUST(sk_wiring_generate(NEURONS, edges, 7, &wiring, &rig_error));
+    MUST(sk_wiring_generate(NEURONS, edges, 7, NULL, &wiring, &rig_error));
     return wiring;
 }
 
@@ -47,8 +47,9 @@ static void generated_graph(void **state) {
 }
 
 static subject *create(sk_wiring wiring, const char *model) {
-    return subject_create(wiring,
-                          (sk_network_spec){.params = sk_params_default(sk_model_find(model)), .seed = 11});
+    sk_network_spec spec = default_spec(model);
+    spec.seed = 11;
+    return subject_create(wiring, spec);
 }
 
 /* Takes in the spikes, rewarding every round, and then every array. */
@@ -61,10 +62,12 @@ static void run_and_absorb(subject *net) {
                                     .report.active_counts = true});
         absorb(net->counts, NEURONS * sizeof *net->counts);
     }
-    sk_array_info info;
-    for (size_t k = 0; sk_network_array(net->network, k, &info); k++) {
+    sk_field info;
+    for (size_t k = 0; sk_network_field(net->network, k, &info); k++) {
+        if (!(info.uses & SK_SAVE))
+            continue;
         void *values = rig_allocate(info.count * sk_type_size(info.type));
-        MUST(sk_network_read(net->network, info.name, values, &rig_error));
+        MUST(sk_network_read(net->network, info.name, 0, info.count, values, &rig_error));
         absorb(values, info.count * sk_type_size(info.type));
     }
 }

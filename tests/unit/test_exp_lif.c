@@ -1,4 +1,6 @@
 /* exp_lif against a plain loop. */
+#include <math.h>
+
 #include "tests/unit/support/subject.h"
 
 static void run(subject *net, uint64_t steps) {
@@ -27,7 +29,7 @@ static void random_case(unsigned number) {
     sk_wiring wiring = draw_small_wiring(number);
     subject *net = subject_create(wiring, draw_lif_spec(number));
     uint32_t steps = rig_quick ? 100 : wiring.neurons > 1000 ? 200 : 500;
-    subject_exercise(net, steps + (rig_quick ? 1 : 2) * net->twin->delay);
+    subject_exercise(net, steps + (rig_quick ? 1 : 2) * net->oracle->delay);
     subject_destroy(net);
 }
 
@@ -51,7 +53,7 @@ static void funnel_case(unsigned number) {
     kick.steps = NEW(uint64_t, sources);
     subject_set_inputs(net, &kick, 1);
     run(net, 20);
-    assert_true(net->twin->g[sources] == 70000.0 * wiring.weights[0] * 0.275);
+    assert_true(net->oracle->g[sources] == 70000.0 * wiring.weights[0] * 0.275);
     run(net, 5);
     subject_destroy(net);
 }
@@ -83,7 +85,7 @@ static void hub_case(unsigned number) {
     poisson.waives_refractory = true;
     subject_set_inputs(net, &poisson, 1);
     run(net, 7);
-    run(net, 60 + net->twin->delay);
+    run(net, 60 + net->oracle->delay);
     assert_true(net->spikes > 0 || number >= 3); /* drawn parameters may let nothing fire */
     subject_exercise(net, 40);
     subject_destroy(net);
@@ -137,7 +139,7 @@ static void subnormal_decay_stays_exact(void **state) {
 static void fly_case(unsigned number) {
     sk_wiring wiring = number < 2 ? fly_like_wiring(139255, 2300000) : fly_like_wiring(300000, 4000000);
     bool on_gpu = sk_device_describe(tested.device)->backend == SK_CUDA;
-    if (number == 3) /* on an H100, more than the blocks' rolls hold at once */
+    if (number == 3) /* on an H100, more than the blocks' lists of moving neurons hold at once */
         wiring = fly_like_wiring(on_gpu ? 2300000 : 1400000, 3000000);
     sk_network_spec spec = default_spec("exp_lif");
     set_param(&spec.params, "per_synapse", 1.5);
@@ -159,6 +161,39 @@ static void fly_sized_and_larger(void **state) {
     rig_cases(4, 0, fly_case);
 }
 
+/* With u = 0 and g = 1, one step leaves the coupling in u. */
+static double coupling_of(double dt, double tau_m, double tau_s) {
+    sk_network_spec spec = default_spec("exp_lif");
+    const char *const names[] = {"dt_ms", "tau_m_ms", "tau_s_ms", "delay_ms", "refractory_ms"};
+    const double values[] = {dt, tau_m, tau_s, 0, 0};
+    for (size_t k = 0; k < SK_COUNT_OF(names); k++)
+        set_param(&spec.params, names[k], values[k]);
+    subject *net = subject_create(draw_wiring(1, 0, 0), spec);
+    double u;
+    MUST(sk_network_write(net->network, "g", 0, 1, &(double){1}, &rig_error));
+    assert_true(sk_lane_run(tested.lane, net->network, &(sk_slice){.steps = 1})->reported);
+    MUST(sk_network_read(net->network, "u", 0, 1, &u, &rig_error));
+    MUST(sk_network_reset(net->network, spec.seed, true, &rig_error));
+    subject_destroy(net);
+    return u;
+}
+
+static void coupling_case(unsigned number) {
+    double dt = PICK(1e-6, 0.01, 0.1, 1), tau_m = PICK(0.3, 7, 20, 1e5, 4e11);
+    double gap = (number % 2 ? 1 : -1) * ldexp(1, -1 - (int)(number / 2)), tau_s = tau_m * (1 + gap);
+    double rate_gap = dt * (tau_s - tau_m) / (tau_s * tau_m); /* a form in which nothing cancels */
+    double wanted = exp(-dt / tau_m) * dt / tau_m * (expm1(rate_gap) / rate_gap),
+           got = coupling_of(dt, tau_m, tau_s);
+    if (!(fabs(got - wanted) <= 1e-9 * wanted))
+        rig_fail("steps of %g with times %.17g and %.17g couple by %.17g, not %.17g", dt, tau_m, tau_s, got,
+                 wanted);
+}
+
+static void close_time_constants_couple_accurately(void **state) {
+    (void)state;
+    rig_cases(104, 6, coupling_case);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults_with_poisson_input),
@@ -166,6 +201,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(long_rows),
         cmocka_unit_test(every_neuron_fires_on_every_step),
         cmocka_unit_test(subnormal_decay_stays_exact),
+        cmocka_unit_test(close_time_constants_couple_accurately),
         cmocka_unit_test(random_lives),
         cmocka_unit_test(fly_sized_and_larger),
     };

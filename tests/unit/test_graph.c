@@ -37,9 +37,10 @@ static void any_size_is_generated_exactly(void **state) {
         MUST(sk_wiring_check(&wiring, &rig_error));
     }
     sk_wiring wiring;
-    expect_refusal(sk_wiring_generate(0, 0, 0, &wiring, &rig_error), SK_INVALID, "at least one neuron");
-    expect_refusal(sk_wiring_generate(UINT64_C(1) << 32 | 5, 0, 0, &wiring, &rig_error), SK_LIMIT, "neurons");
-    expect_refusal(sk_wiring_generate(5, UINT64_C(1) << 32, 0, &wiring, &rig_error), SK_LIMIT, "edges");
+    expect_refusal(sk_wiring_generate(0, 0, 0, NULL, &wiring, &rig_error), SK_INVALID, "at least one neuron");
+    expect_refusal(sk_wiring_generate(UINT64_C(1) << 32 | 5, 0, 0, NULL, &wiring, &rig_error), SK_LIMIT,
+                   "neurons");
+    expect_refusal(sk_wiring_generate(5, UINT64_C(1) << 32, 0, NULL, &wiring, &rig_error), SK_LIMIT, "edges");
 }
 
 static void a_fly_sized_graph_is_like_the_fly(void **state) {
@@ -72,7 +73,7 @@ static void edits_apply_in_order_and_round_to_even(void **state) {
         {.pathway = {all, NULL, 4, 0}, .scale = 0},
     };
     sk_wiring derived;
-    MUST(sk_wiring_derive(&small, edits, SK_COUNT_OF(edits), &derived, &rig_error));
+    MUST(sk_wiring_derive(&small, edits, SK_COUNT_OF(edits), NULL, &derived, &rig_error));
     expect_number("edges", derived.edges, 5);
     expect_bits("indptr", SK_U32, derived.indptr, (const uint32_t[]){0, 3, 3, 5}, 4);
     expect_bits("targets", SK_U32, derived.targets, (const uint32_t[]){1, 2, 1, 0, 1}, 5);
@@ -83,7 +84,7 @@ static void edits_apply_in_order_and_round_to_even(void **state) {
 
 static void expect_bad_edit(sk_edge_edit edit, const char *words) {
     sk_wiring derived;
-    expect_refusal(sk_wiring_derive(&small, &edit, 1, &derived, &rig_error), SK_INVALID, words);
+    expect_refusal(sk_wiring_derive(&small, &edit, 1, NULL, &derived, &rig_error), SK_INVALID, words);
 }
 
 static void bad_edits_are_named(void **state) {
@@ -93,6 +94,61 @@ static void bad_edits_are_named(void **state) {
     expect_bad_edit((sk_edge_edit){.pathway = {all, all, 4, 4}, .scale = NAN}, "not finite");
     expect_bad_edit((sk_edge_edit){.edges = (const uint32_t[]){6}, .edge_count = 1}, "edge index 6");
     expect_bad_edit((sk_edge_edit){.pathway = {all, (const uint32_t[]){3}, 4, 1}}, "neuron index 3");
+}
+
+static double received(const sk_wiring *wiring, uint32_t target, int sign) {
+    double total = 0;
+    for (uint32_t edge = 0; edge < wiring->edges; edge++)
+        total +=
+            wiring->targets[edge] == target && wiring->weights[edge] * sign > 0 ? wiring->weights[edge] : 0;
+    return total;
+}
+
+static void rounding_case(unsigned number) {
+    static const double scales[] = {1.03, 0.97, 0.5, 1.5, 0.11, 2.7};
+    sk_wiring wiring = draw_wiring(20, 150, 0), derived;
+    for (uint32_t edge = 0; edge < wiring.edges; edge++)
+        wiring.weights[edge] = (int16_t)PICK(1, 1, 2, 3, -1, -2, -7);
+    const uint32_t *every = draw_ascending(20, 20);
+    sk_edge_edit edit = {.pathway = {every, every, 20, 20}, .scale = scales[number]};
+    MUST(sk_wiring_derive(&wiring, &edit, 1, NULL, &derived, &rig_error));
+    for (uint32_t target = 0; target < 20; target++)
+        for (int sign = -1; sign <= 1; sign += 2)
+            assert_true(fabs(received(&derived, target, sign) -
+                             edit.scale * received(&wiring, target, sign)) < 0.501);
+    sk_wiring_free(&derived);
+}
+
+static void an_edit_changes_what_each_target_receives_as_asked(void **state) {
+    (void)state;
+    rig_cases(6, 6, rounding_case);
+}
+
+static void an_edit_that_rounding_would_undo_is_refused(void **state) {
+    (void)state;
+    rig_begin();
+    const uint32_t *every = draw_ascending(30, 30);
+    sk_wiring fan = {30, 30, NEW(uint32_t, 31), (uint32_t *)every, NEW(int16_t, 30)}, derived;
+    for (uint32_t k = 0; k < 30; k++) {
+        fan.indptr[k + 1] = 30;
+        fan.weights[k] = 3;
+    }
+    const double scales[] = {1.1, 0.9, 1.2, 0.5}; /* the last misses by only a third, but always upward */
+    for (size_t k = 0; k < SK_COUNT_OF(scales); k++) {
+        sk_edge_edit edit = {.edges = every, .edge_count = 30, .scale = scales[k]};
+        expect_refusal(sk_wiring_derive(&fan, &edit, 1, NULL, &derived, &rig_error), SK_INVALID, "rounding");
+    }
+}
+
+static void making_a_wiring_can_be_cancelled(void **state) {
+    (void)state;
+    rig_begin();
+    sk_cancel cancel = {0};
+    sk_wiring made;
+    sk_cancel_set(&cancel);
+    expect_refusal(sk_wiring_generate(1000, SK_MAX_EDGES / 64, 0, &cancel, &made, &rig_error), SK_CANCELLED,
+                   "cancelled");
+    expect_refusal(sk_wiring_derive(&small, NULL, 0, &cancel, &made, &rig_error), SK_CANCELLED, "cancelled");
 }
 
 static bool lists(const uint32_t *list, size_t count, uint32_t member) {
@@ -140,6 +196,9 @@ int main(void) {
         cmocka_unit_test(a_fly_sized_graph_is_like_the_fly),
         cmocka_unit_test(edits_apply_in_order_and_round_to_even),
         cmocka_unit_test(bad_edits_are_named),
+        cmocka_unit_test(an_edit_changes_what_each_target_receives_as_asked),
+        cmocka_unit_test(an_edit_that_rounding_would_undo_is_refused),
+        cmocka_unit_test(making_a_wiring_can_be_cancelled),
         cmocka_unit_test(the_strongest_edges_with_ties_to_the_earliest),
     };
     return rig_main_on_host(tests, SK_COUNT_OF(tests));

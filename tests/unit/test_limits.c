@@ -16,17 +16,17 @@ static subject *busy_network(const char *model) {
 static void carry_on(subject *net) {
     sk_slice slice = {.steps = 5, .spikes = true, .rewards = &(double){1}, .reward_count = 1};
     for (uint32_t slot = 0; slot < SK_MAX_READOUTS; slot++)
-        slice.report.readouts |= (uint32_t)(net->twin->readouts[slot].spec.matrix.outputs > 0) << slot;
+        slice.report.readouts |= (uint32_t)(net->oracle->readouts[slot].spec.matrix.outputs > 0) << slot;
     subject_run(net, slice);
     subject_check_state(net);
 }
 
 enum { SET_INPUTS, SET_READOUT, CREATE_NETWORK, CREATE_BATCH, SET_GAINS, SET_LEARNING };
 
-/* The twin follows a change that succeeds. */
+/* The oracle follows a change that succeeds. */
 static sk_status try_change(subject *net, unsigned change) {
-    const sk_network_spec *spec = &net->twin->spec;
-    uint32_t *edges = draw_ascending(200, net->twin->wiring.edges);
+    const sk_network_spec *spec = &net->oracle->spec;
+    uint32_t *edges = draw_ascending(200, net->oracle->wiring.edges);
     sk_learning_rule rule = default_rule();
     sk_input *drive = NEW(sk_input, 1);
     *drive = steady_input(SK_DRIVE, draw_indices(100, 300), 100, 0.3);
@@ -39,13 +39,13 @@ static sk_status try_change(subject *net, unsigned change) {
     switch (change) {
     case SET_INPUTS:
         if ((status = sk_network_set_inputs(net->network, drive, 1, &rig_error)) == SK_OK) {
-            net->twin->inputs = drive;
-            net->twin->input_count = 1;
+            net->oracle->inputs = drive;
+            net->oracle->input_count = 1;
         }
         return status;
     case SET_READOUT:
         if ((status = sk_network_set_readout(net->network, 0, &readout, &rig_error)) == SK_OK)
-            plain_set_readout(net->twin, 0, &readout);
+            plain_set_readout(net->oracle, 0, &readout);
         return status;
     case CREATE_NETWORK:
         status = sk_network_create(net->graph, spec, &net->account, &network, &rig_error);
@@ -58,11 +58,11 @@ static sk_status try_change(subject *net, unsigned change) {
     case SET_GAINS:
         status = sk_network_set_gains(net->network, edges, NEW(float, 200), 200, &rig_error);
         for (size_t k = 0; status == SK_OK && k < 200; k++)
-            net->twin->gains[edges[k]] = 0;
+            net->oracle->gains[edges[k]] = 0;
         return status;
     default:
         if ((status = sk_network_set_learning(net->network, &rule, edges, 200, &rig_error)) == SK_OK)
-            plain_set_learning(net->twin, &rule, edges, 200);
+            plain_set_learning(net->oracle, &rule, edges, 200);
         return status;
     }
 }
@@ -99,6 +99,14 @@ static void a_parents_limit_binds(void **state) {
     expect_number("the user's charge", user.used, 60);
     sk_account_refund(&user, 60);
     expect_number("the card's charge", card.used, 0);
+
+    sk_account total = {.name = "the total", .limit = 50};
+    user.also = &total;
+    MUST(sk_account_charge(&user, 30, &rig_error));
+    expect_refusal(sk_account_charge(&user, 21, &rig_error), SK_QUOTA, "the total needs 21 more bytes");
+    expect_number("the charges", user.used + card.used + total.used, 90);
+    sk_account_refund(&user, 30);
+    expect_number("the charges", user.used + card.used + total.used, 0);
 }
 
 static void bad_parameters_are_named(void **state) {
@@ -137,11 +145,13 @@ static void bad_changes_are_named(void **state) {
     expect_refusal(sk_network_set_gains(net->network, twice, NEW(float, 2), 2, &rig_error), SK_INVALID,
                    "twice");
     float *membrane = NEW(float, 300);
-    expect_refusal(sk_network_write(net->network, "membrane", membrane, 299, &rig_error), SK_INVALID,
+    expect_refusal(sk_network_write(net->network, "membrane", 2, 299, membrane, &rig_error), SK_INVALID,
                    "not 299");
+    expect_refusal(sk_network_read(net->network, "membrane", SIZE_MAX, 2, membrane, &rig_error), SK_INVALID,
+                   "has 300");
     membrane[7] = FLT_MAX;
-    expect_refusal(sk_network_write(net->network, "membrane", membrane, 300, &rig_error), SK_INVALID,
-                   "overflow");
+    expect_refusal(sk_network_write(net->network, "membrane", 100, 200, membrane, &rig_error), SK_INVALID,
+                   "membrane[107] is 3.40282e+38, which could overflow");
     carry_on(net);
     subject_destroy(net);
 
@@ -150,7 +160,7 @@ static void bad_changes_are_named(void **state) {
     expect_bad_input(net, steady_input(SK_REFRACTORY, twice, 2, 0.15), "whole number");
     uint32_t *in_flight = NEW(uint32_t, 300);
     in_flight[9] = 1 << 19;
-    expect_refusal(sk_network_write(net->network, "in_flight", in_flight, 300, &rig_error), SK_INVALID,
+    expect_refusal(sk_network_write(net->network, "in_flight", 5, 295, in_flight + 5, &rig_error), SK_INVALID,
                    "neuron 9");
     carry_on(net);
     subject_destroy(net);
@@ -165,7 +175,7 @@ static void extreme_case(unsigned number) {
     subject *net = subject_create(draw_wiring(33, 9, 2000), spec);
     sk_input drive = steady_input(SK_DRIVE, draw_indices(99, 33), 99, most);
     subject_set_inputs(net, &drive, 1);
-    for (uint32_t edge = 0; number < 2 && edge < net->twin->wiring.edges; edge += 400)
+    for (uint32_t edge = 0; number < 2 && edge < net->oracle->wiring.edges; edge += 400)
         subject_set_gains(net, &edge, &(float){(float)most}, 1);
     subject_run(net, (sk_slice){.steps = 100, .spikes = true});
     subject_move(net, &tested);
@@ -215,6 +225,64 @@ static void a_budget_or_an_interrupt_ends_an_endless_slice(void **state) {
     rig_cases(2, 2, endless_case);
 }
 
+static void a_budget_or_an_interrupt_ends_a_slice_between_rewards(void **state) {
+    (void)state;
+    rig_begin();
+    enum { REWARDS = 100000 };
+    subject *net = busy_network("tick");
+    subject_set_learning(net, default_rule(), draw_ascending(50, net->oracle->wiring.edges), 50);
+    subject_run(net, (sk_slice){.steps = 20});
+    double *rewards = NEW(double, REWARDS);
+    for (size_t k = 0; k < REWARDS; k++)
+        rewards[k] = between(-1, 1);
+    sk_slice slice = {.steps = 3, .budget_ns = 1, .rewards = rewards, .reward_count = 5};
+    const sk_result *result = sk_lane_run(tested.lane, net->network, &slice);
+    expect_number("the rewards applied", result->rewards, 1);
+    subject_finish(net, slice, result);
+    subject_run(net, (sk_slice){.rewards = rewards, .reward_count = 7});
+    subject_check_state(net);
+
+    slice = (sk_slice){.steps = 3, .rewards = rewards, .reward_count = REWARDS};
+    sk_lane_start(tested.lane, net->network, &slice);
+    sk_lane_interrupt(tested.lane);
+    while (!(result = sk_lane_poll(tested.lane)))
+        sched_yield();
+    assert_true(result->rewards < REWARDS);
+    subject_check_slice(net, &slice, result);
+    subject_destroy(net);
+}
+
+static void first_values_and_traced_variables_are_checked(void **state) {
+    (void)state;
+    rig_begin();
+    sk_network_spec spec = default_spec("exp_lif");
+    const double first_u[] = {1.5, -2, 0};
+    const sk_first_values firsts[] = {{"u", SK_F64, first_u, 3},
+                                      {"u", SK_F64, first_u, 3},
+                                      {"baseline", SK_F32, first_u, 3},
+                                      {"g", SK_F32, first_u, 3}};
+    expect_refusal(sk_first_values_check(&spec.params, 3, firsts, 2, &rig_error), SK_INVALID, "twice");
+    expect_refusal(sk_first_values_check(&spec.params, 4, firsts, 1, &rig_error), SK_INVALID, "not 3");
+    expect_refusal(sk_first_values_check(&spec.params, 3, firsts + 2, 1, &rig_error), SK_INVALID,
+                   "no baseline");
+    expect_refusal(sk_first_values_check(&spec.params, 3, firsts + 3, 1, &rig_error), SK_INVALID, "type");
+    sk_field field;
+    expect_refusal(sk_model_find_traced(&spec.params, 3, "v", &(uint32_t){0}, &field, &rig_error), SK_INVALID,
+                   "u, g, refractory, membrane");
+
+    spec.firsts = firsts;
+    spec.first_count = 1;
+    subject *net = subject_create(draw_wiring(3, 1, 0), spec);
+    for (int life = 0; life < 2; life++) {
+        memcpy(net->oracle->u, first_u, sizeof first_u);
+        carry_on(net);
+        MUST(sk_network_reset(net->network, 1, true, &rig_error));
+        plain_reset(net->oracle, 1, true);
+    }
+    memcpy(net->oracle->u, first_u, sizeof first_u);
+    subject_destroy(net);
+}
+
 static void overlap_case(unsigned number) {
     subject *net = busy_network(number ? "exp_lif" : "tick");
     sk_slice slice = {
@@ -255,6 +323,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(nothing_allowed_overflows),
         cmocka_unit_test(a_million_events_are_all_delivered),
         cmocka_unit_test(a_budget_or_an_interrupt_ends_an_endless_slice),
+        cmocka_unit_test(a_budget_or_an_interrupt_ends_a_slice_between_rewards),
+        cmocka_unit_test(first_values_and_traced_variables_are_checked),
         cmocka_unit_test(a_result_outlasts_the_next_slice),
         cmocka_unit_test(a_trap_fails_one_slice),
     };

@@ -6,7 +6,7 @@
 
 static void check_round_trip(const uint16_t *weights, uint32_t outputs, uint32_t neurons) {
     sk_packing packing;
-    sk_packing_plan(weights, outputs, neurons, &packing);
+    sk_packing_measure(weights, outputs, neurons, &packing);
     uint32_t columns = (uint32_t)sk_round_up(neurons, SK_MATRIX_RUN);
     sk_matrix_view view = {
         .outputs = outputs,
@@ -15,14 +15,14 @@ static void check_round_trip(const uint16_t *weights, uint32_t outputs, uint32_t
         .table = NEW(uint16_t, 1 << SK_MATRIX_CODE_BITS),
         .streams = NEW(uint32_t, packing.stream_words),
         .row_starts = NEW(uint32_t, outputs),
-        .lane_starts = NEW(uint16_t, outputs * SK_MATRIX_LANES),
-        .lane_shift = packing.lane_shift,
+        .partial_starts = NEW(uint16_t, outputs * SK_MATRIX_PARTIALS),
+        .partial_shift = packing.partial_shift,
     };
     sk_packing_write(&packing, &view);
     for (uint32_t row = 0; row < outputs; row++) {
-        for (uint32_t lane = 0; lane < SK_MATRIX_LANES; lane++) {
-            sk_matrix_cursor cursor = sk_matrix_stream(&view, row, lane);
-            for (uint32_t first = lane * SK_MATRIX_RUN; first < columns; first += SK_MATRIX_STRIDE) {
+        for (uint32_t partial = 0; partial < SK_MATRIX_PARTIALS; partial++) {
+            sk_matrix_cursor cursor = sk_matrix_stream(&view, row, partial);
+            for (uint32_t first = partial * SK_MATRIX_RUN; first < columns; first += SK_MATRIX_STRIDE) {
                 sk_matrix_run run = sk_matrix_unpack(view.table, &cursor,
                                                      sk_matrix_load(view.weights, row * columns + first, 1));
                 for (uint32_t k = 0; k < SK_MATRIX_RUN; k++)

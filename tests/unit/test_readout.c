@@ -11,12 +11,12 @@ static subject *idle_network(void) {
 static void check_matrix(subject *net, uint32_t slot, sk_matrix_spec matrix, uint32_t columns,
                          double most_hz) {
     subject_set_readout(net, slot, &(sk_readout_spec){draw_indices(columns, 33), columns, 100, matrix});
-    float *rates = net->twin->readouts[slot].rates;
+    float *rates = net->oracle->readouts[slot].rates;
     for (uint32_t k = 0; k < columns; k++)
         rates[k] = (float)between(0, most_hz);
     char name[16];
     snprintf(name, sizeof name, "rates.%u", slot);
-    MUST(sk_network_write(net->network, name, rates, columns, &rig_error));
+    MUST(sk_network_write(net->network, name, 0, columns, rates, &rig_error));
     subject_run(net, (sk_slice){.report = {.readouts = 1U << slot, .rates = 1U << slot}});
 }
 
@@ -104,7 +104,8 @@ static void within_rounding_of_float64(void **state) {
     for (size_t row = 0; row < OUTPUTS; row++) {
         double sum = matrix.bias ? matrix.bias[row] : 0, size = fabs(sum);
         for (size_t k = 0; k < COLUMNS; k++) {
-            double term = (double)plain_weight(&matrix, row * COLUMNS + k) * net->twin->readouts[0].rates[k];
+            double term =
+                (double)plain_weight(&matrix, row * COLUMNS + k) * net->oracle->readouts[0].rates[k];
             sum += term;
             size += fabs(term);
         }
@@ -122,7 +123,7 @@ static void a_steady_neuron_reads_its_rate_in_hz(void **state) {
     subject *net = subject_create(draw_wiring(1, 0, 0), spec);
     subject_set_readout(net, 0, &(sk_readout_spec){NEW(uint32_t, 1), 1, 100, {0}});
     subject_run(net, (sk_slice){.steps = 1000, .report.rates = 1});
-    assert_true(fabsf(net->twin->readouts[0].rates[0] - 250) < 5);
+    assert_true(fabsf(net->oracle->readouts[0].rates[0] - 250) < 5);
     subject_destroy(net);
 }
 
@@ -146,7 +147,7 @@ static void bad_matrices_are_refused_and_the_old_one_stays(void **state) {
     subject *net = idle_network();
     check_matrix(net, 0, draw_form(0, 3, 2), 2, 10);
     for (size_t k = 0; k < SK_COUNT_OF(bad); k++) {
-        sk_readout_spec spec = net->twin->readouts[0].spec;
+        sk_readout_spec spec = net->oracle->readouts[0].spec;
         spec.matrix = bad[k].matrix;
         expect_refusal(sk_network_set_readout(net->network, 0, &spec, &rig_error), bad[k].status,
                        bad[k].words);

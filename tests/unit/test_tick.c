@@ -1,4 +1,6 @@
 /* The tick model against a plain loop. */
+#include <math.h>
+
 #include "tests/unit/support/subject.h"
 
 static const sk_slice everything = {.spikes = true, .count = true, .report.active_counts = true};
@@ -140,9 +142,35 @@ static void learning_and_rates_over_long_slices(void **state) {
     rig_cases(2, 1, long_case);
 }
 
+/* Neurons that neither leak nor fire count their kicks. */
+static void noise_case(unsigned number) {
+    static const uint32_t sizes[] = {139255, 3, 302, 465, 3000};
+    uint32_t neurons = sizes[number];
+    sk_network_spec spec = {.params = sk_params_default(sk_model_find("tick")), .seed = draw()};
+    const char *const names[] = {"decay", "threshold", "kick", "baseline_max"};
+    const double values[] = {1, 1e9, 1, 0};
+    for (size_t k = 0; k < SK_COUNT_OF(names); k++)
+        set_param(&spec.params, names[k], values[k]);
+    subject *net = subject_create(draw_wiring(neurons, 0, 0), spec);
+    uint32_t steps = 1500000 / neurons;
+    subject_run(net, (sk_slice){.steps = steps});
+    double kicks = 0, wanted = 300.0 * steps * neurons / 139255;
+    for (uint32_t i = 0; i < neurons; i++)
+        kicks += net->oracle->membrane[i];
+    if (fabs(kicks - wanted) > (number ? 4 * sqrt(wanted) : 0))
+        rig_fail("%u neurons got %g kicks, not about %g", neurons, kicks, wanted);
+    subject_destroy(net);
+}
+
+static void default_noise_is_the_same_for_each_neuron_at_any_size(void **state) {
+    (void)state;
+    rig_cases(5, 1, noise_case);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults_without_inputs),
+        cmocka_unit_test(default_noise_is_the_same_for_each_neuron_at_any_size),
         cmocka_unit_test(hubs),
         cmocka_unit_test(every_neuron_fires_on_every_step),
         cmocka_unit_test(learning_and_rates_over_long_slices),

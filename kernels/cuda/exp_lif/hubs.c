@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "kernels/core/carve.h"
+#include "kernels/base/carve.h"
 
 #define LEAST_HUB_EDGES 768 /* a shorter row is posted as soon by its own block */
 

@@ -1,4 +1,4 @@
-// Passing on the spikes of hubs, which hubs.h describes. Lane k of a warp stands for hub k.
+// Passing on the spikes of hubs, which hubs.h describes. Thread k of a warp stands for hub k.
 #pragma once
 
 #include "kernels/cuda/exp_lif/kernel.h"
@@ -9,8 +9,8 @@ class Hubs {
   public:
     __device__ __forceinline__ void open(const sk_lif_hubs &hubs) {
         if (threadIdx.x < SK_LIF_HUBS) {
-            neurons[lane_id()] = hubs.neurons[lane_id()];
-            sending[lane_id()] = arriving[lane_id()] = 0;
+            neurons[place_in_warp()] = hubs.neurons[place_in_warp()];
+            sending[place_in_warp()] = arriving[place_in_warp()] = 0;
         }
     }
 
@@ -24,22 +24,22 @@ class Hubs {
     }
 
     // Once neurons [begin, end) have all been updated.
-    __device__ __forceinline__ void publish(const sk_lif_mail &mail, uint32_t begin, uint32_t end) {
-        if (threadIdx.x >= blockDim.x - 32 && neurons[lane_id()] - begin < end - begin) {
-            mail.hubs_due[lane_id()] = sending[lane_id()];
-            sending[lane_id()] = 0;
+    __device__ __forceinline__ void publish(const sk_lif_arrivals &arrivals, uint32_t begin, uint32_t end) {
+        if (threadIdx.x >= blockDim.x - 32 && neurons[place_in_warp()] - begin < end - begin) {
+            arrivals.hubs_due[place_in_warp()] = sending[place_in_warp()];
+            sending[place_in_warp()] = 0;
         }
     }
 
     // One warp asks for the block, since requests for one address queue up.
-    __device__ __forceinline__ void fetch(const sk_lif_mail &mail) {
+    __device__ __forceinline__ void fetch(const sk_lif_arrivals &arrivals) {
         if (threadIdx.x < SK_LIF_HUBS)
-            arriving[lane_id()] = __ldcg(&mail.hubs_due[lane_id()]);
+            arriving[place_in_warp()] = load_coherent(&arrivals.hubs_due[place_in_warp()]);
     }
 
     // A bit for each hub whose spikes arrive in this window.
     __device__ __forceinline__ uint32_t senders() const {
-        return __ballot_sync(ALL_LANES, arriving[lane_id()]);
+        return __ballot_sync(WHOLE_WARP, arriving[place_in_warp()]);
     }
 
     // Adds their input along the block's own edges [first, end).

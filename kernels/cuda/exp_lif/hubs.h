@@ -3,11 +3,11 @@
 #ifndef SPIKED_KERNELS_CUDA_EXP_LIF_HUBS_H
 #define SPIKED_KERNELS_CUDA_EXP_LIF_HUBS_H
 
-#include "kernels/core/graph.h"
+#include "kernels/graph/graph.h"
 
 SK_BEGIN_C
 
-#define SK_LIF_HUBS 32 /* at most; one for each lane */
+#define SK_LIF_HUBS 32 /* at most; one for each thread */
 
 typedef struct __attribute__((aligned(8))) {
     uint32_t target;

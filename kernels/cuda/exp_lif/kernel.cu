@@ -1,5 +1,5 @@
 // Many windows in one launch. Spikes in flight stay with their sender until the window they arrive in, so the
-// mail is empty between slices and a graph's networks can share it.
+// arrivals are empty between slices and a graph's networks can share it.
 #include "kernels/cuda/exp_lif/round.cuh"
 
 namespace {
@@ -27,25 +27,25 @@ __global__ void __launch_bounds__(SK_LIF_MOST_THREADS, 1) exp_lif(const __grid_c
     Timeline<Stamped> timeline;
     timeline.mark(run, SK_PHASE_START, 0);
     Barrier barrier(run, shared.barrier);
-    if (threadIdx.x == CLERK)
+    if (threadIdx.x == HELPER_THREAD)
         shared.clear();
     shared.hubs.open(args.hubs);
     barrier.fetch();
-    const Share share(args);
-    uint32_t begin = share.begin, end = share.end;
-    find_stirred(args, begin, end);
+    const OwnRange range(args);
+    uint32_t begin = range.begin, end = range.end;
+    find_moving(args, begin, end);
     warm_up(args, begin, end, shared.senders.due[0]);
     __syncthreads();
     timeline.mark(run, SK_PHASE_LOAD, 0);
 
     uint32_t steps = run.steps, spike_count = 0;
-    for (Round<Sum, Neuron> round = {args, shared, share};; round.number++, round.window = round.next) {
+    for (Round<Sum, Neuron> round = {args, shared, range};; round.number++, round.window = round.next) {
         uint32_t done = round.window.first + round.window.length;
         round.next = {done, window_length(args.model, steps - done)};
         if (round.is_last())
             announce_steps(run, steps);
-        for (uint32_t first = begin; first < end; first += Roll::longest_stretch())
-            round.run(first, min(first + Roll::longest_stretch(), end), timeline, spike_count);
+        for (uint32_t first = begin; first < end; first += MovingList::longest_section())
+            round.run(first, min(first + MovingList::longest_section(), end), timeline, spike_count);
         if (round.is_last())
             break;
         barrier.arrive();
@@ -70,8 +70,8 @@ cudaError_t sk_lif_prepare(bool wide, bool *two_fit) {
     *two_fit = true;
     for (Kernel kernel : narrow_kernels) {
         int blocks;
-        if (cudaError_t code =
-                blocks_per_sm(wide ? wide_kernel : kernel, SK_LIF_TWIN_THREADS, sizeof(GridShared), &blocks))
+        if (cudaError_t code = blocks_per_sm(wide ? wide_kernel : kernel, SK_LIF_OVERLAP_THREADS,
+                                             sizeof(GridShared), &blocks))
             return code;
         *two_fit &= blocks >= 2;
     }

@@ -10,14 +10,14 @@ SK_BEGIN_C
 /* An SM takes one block, or one each of two trials. On an H100, blocks of 320 and 320 threads, or of 384
  * and 256, take turns instead of running together. */
 #define SK_LIF_MOST_THREADS 640
-#define SK_LIF_TWIN_THREADS 256
+#define SK_LIF_OVERLAP_THREADS 256
 
 /* Zero, except for the input of the coming window. */
 typedef struct {
-    void *sums;         /* a box for each neuron */
-    uint32_t *mailed;   /* a bit for each box that is not empty */
+    void *sums;          /* SK_LIF_INPUT_WORDS for each neuron */
+    uint32_t *receiving; /* a bit for each neuron with any sum that is not zero */
     uint32_t *hubs_due; /* for each hub, the steps that its spikes arrive in; written anew for every window */
-} sk_lif_mail;
+} sk_lif_arrivals;
 
 typedef struct {
     sk_cuda_run run;
@@ -25,9 +25,9 @@ typedef struct {
     sk_lif_wiring wiring;
     sk_lif_hubs hubs;
     sk_lif_cells cells;
-    sk_lif_mail mail[2];    /* for odd and even windows */
-    uint32_t *stirred;      /* a bit for each neuron that may not be at rest */
-    uint32_t block_neurons; /* a multiple of 32 */
+    sk_lif_arrivals arrivals[2]; /* for odd and even windows */
+    uint32_t *moving;            /* a bit for each neuron that may not be at rest */
+    uint32_t block_neurons;      /* a multiple of 32 */
     bool has_timed_events, has_drives;
 } sk_lif_args;
 

@@ -1,38 +1,38 @@
 /* Sizes the exp_lif grid for a graph, and gathers what the kernel needs of a network. */
 #include <stdlib.h>
 
-#include "kernels/core/carve.h"
+#include "kernels/base/carve.h"
 #include "kernels/cuda/exp_lif/kernel.h"
 #include "kernels/cuda/lane.h"
 
 #define FEWEST_THREADS 128 /* enough to share a row, and to spare one for the stopwatch */
 #define NEURONS_WORTH_A_BLOCK 512
-#define MOST_NEURONS_WORTH_A_TWIN 2048 /* in a block; with more, two trials' state would overflow L2 */
+#define MOST_NEURONS_TO_OVERLAP 2048 /* in a block; with more, two trials' state would overflow L2 */
 
 typedef struct {
     bool wide, two_fit;
     uint32_t blocks, block_neurons;
     sk_lif_hubs hubs;
     sk_buffer hub_memory;
-    sk_buffer mail; /* shared by the graph's networks, which take turns, except those set apart */
+    sk_buffer arrivals; /* shared by the graph's networks, which take turns, except those that may overlap */
 } layout;
 
-static void free_layout(void *own) {
+static void release_layout(void *own) {
     sk_buffer_free(&((layout *)own)->hub_memory);
-    sk_buffer_free(&((layout *)own)->mail);
-    free(own);
+    sk_buffer_free(&((layout *)own)->arrivals);
 }
 
 /* While `base` is NULL it only measures. */
 static size_t lay_out(const layout *own, uint32_t neurons, char *base, sk_lif_args *args) {
     sk_carver carver = {.block = base, .alignment = 128};
     uint32_t words = (uint32_t)sk_ceil_div(neurons, 32);
-    for (sk_lif_mail *mail = args->mail; mail < args->mail + SK_COUNT_OF(args->mail); mail++) {
-        mail->sums = sk_carve(&carver, sk_lif_sums_bytes(own->wide, neurons));
-        mail->mailed = sk_carve(&carver, words * sizeof(uint32_t));
-        mail->hubs_due = sk_carve(&carver, SK_LIF_HUBS * sizeof(uint32_t));
+    for (sk_lif_arrivals *arrivals = args->arrivals; arrivals < args->arrivals + SK_COUNT_OF(args->arrivals);
+         arrivals++) {
+        arrivals->sums = sk_carve(&carver, sk_lif_sums_bytes(own->wide, neurons));
+        arrivals->receiving = sk_carve(&carver, words * sizeof(uint32_t));
+        arrivals->hubs_due = sk_carve(&carver, SK_LIF_HUBS * sizeof(uint32_t));
     }
-    args->stirred = sk_carve(&carver, words * sizeof(uint32_t));
+    args->moving = sk_carve(&carver, words * sizeof(uint32_t));
     return carver.used;
 }
 
@@ -47,7 +47,8 @@ static sk_status needs_wide_sums(const sk_wiring *wiring, bool *wide, sk_error *
     return SK_OK;
 }
 
-static sk_status build(sk_graph *graph, layout *built, sk_error *error) {
+static sk_status build(sk_graph *graph, void *own, sk_error *error) {
+    layout *built = own;
     sk_device *device = graph->device;
     uint32_t neurons = graph->wiring.neurons;
     SK_TRY(needs_wide_sums(&graph->wiring, &built->wide, error));
@@ -59,19 +60,7 @@ static sk_status build(sk_graph *graph, layout *built, sk_error *error) {
     built->blocks = (uint32_t)sk_ceil_div(neurons, built->block_neurons);
     SK_TRY(sk_lif_find_hubs(graph, built->block_neurons, &built->hubs, &built->hub_memory, error));
     size_t bytes = lay_out(built, neurons, NULL, &(sk_lif_args){0});
-    return sk_buffer_create(device, graph->account, NULL, bytes, &built->mail, error);
-}
-
-static sk_status build_layout(sk_graph *graph, void **own, sk_error *error) {
-    layout *built = calloc(1, sizeof *built);
-    if (!built)
-        return sk_fail_host_memory(error, "the graph's layout");
-    sk_status status = build(graph, built, error);
-    if (status == SK_OK)
-        *own = built;
-    else
-        free_layout(built);
-    return status;
+    return sk_buffer_create(device, graph->account, NULL, bytes, &built->arrivals, error);
 }
 
 sk_lif_wiring sk_lif_wiring_of(const sk_network *network) {
@@ -84,16 +73,16 @@ sk_lif_wiring sk_lif_wiring_of(const sk_network *network) {
     };
 }
 
-static bool set_apart(sk_network *network) {
+static bool allow_overlap(sk_network *network) {
     const layout *own = network->layout;
-    if (!own->two_fit || own->block_neurons > MOST_NEURONS_WORTH_A_TWIN)
+    if (!own->two_fit || own->block_neurons > MOST_NEURONS_TO_OVERLAP)
         return false;
-    sk_buffer *mail = malloc(sizeof *mail);
+    sk_buffer *arrivals = malloc(sizeof *arrivals);
     sk_error ignored;
-    if (mail && sk_network_buffer(network, NULL, own->mail.bytes, mail, &ignored) == SK_OK)
-        network->own = mail;
+    if (arrivals && sk_network_buffer(network, NULL, own->arrivals.bytes, arrivals, &ignored) == SK_OK)
+        network->own = arrivals;
     else
-        free(mail);
+        free(arrivals);
     return network->own != NULL;
 }
 
@@ -105,7 +94,7 @@ static void detach(sk_network *network) {
 static sk_status run(sk_lane *lane, void *common) {
     const sk_network *network = lane->network;
     const layout *own = network->layout;
-    const sk_buffer *state = network->state;
+    const sk_buffer *state = network->fields;
     const sk_lif *model = (const sk_lif *)&network->constants;
     sk_lif_args args = {
         .run = *(const sk_cuda_run *)common,
@@ -115,23 +104,24 @@ static sk_status run(sk_lane *lane, void *common) {
         .cells = {state[SK_LIF_U].data, state[SK_LIF_G].data, state[SK_LIF_HOLD].data,
                   state[SK_LIF_IN_FLIGHT].data, network->graph->wiring.neurons},
         .block_neurons = own->block_neurons,
-        .has_timed_events = network->plan.event_count > 0,
     };
-    const sk_buffer *mail = network->own ? network->own : &own->mail;
-    lay_out(own, args.cells.stride, mail->data, &args);
-    for (uint32_t k = 0; k < network->plan.inputs.source_count; k++)
-        args.has_drives |= network->plan.inputs.sources[k].kind == SK_DRIVE;
-    uint32_t most_threads = lane->leaves_room ? SK_LIF_TWIN_THREADS : SK_LIF_MOST_THREADS;
+    const sk_buffer *arrivals = network->own ? network->own : &own->arrivals;
+    lay_out(own, args.cells.stride, arrivals->data, &args);
+    const sk_inputs *inputs = &network->inputs.host;
+    for (uint32_t k = 0; k < inputs->count; k++)
+        args.has_drives |= inputs->headers[k].kind == SK_DRIVE;
+    for (uint32_t k = 0; k < inputs->table_count; k++)
+        args.has_timed_events |= inputs->tables[k].event_count > 0;
+    uint32_t most_threads = lane->leaves_room ? SK_LIF_OVERLAP_THREADS : SK_LIF_MOST_THREADS;
     uint32_t threads = (uint32_t)sk_max(sk_min(own->block_neurons, most_threads), FEWEST_THREADS);
     cudaError_t code = sk_lif_launch(&args, own->blocks, threads, sk_cuda_lane_of(lane)->stream);
     return sk_cuda_check(code, "launching the exp_lif kernel", &lane->result->error);
 }
 
 const sk_stepper sk_cuda_exp_lif = {
-    .build_layout = build_layout,
-    .free_layout = free_layout,
+    .layout = &(const sk_layout_kind){sizeof(layout), build, release_layout},
     .detach = detach,
     .run = run,
-    .crowd = &sk_lif_crowd,
-    .set_apart = set_apart,
+    .block_trials = &sk_lif_block_trials,
+    .allow_overlap = allow_overlap,
 };

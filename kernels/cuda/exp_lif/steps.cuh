@@ -4,7 +4,7 @@
 //
 // `Neuron` says what is particular to it:
 //   bias(), hold()   as in its sk_lif_row
-//   extra_steps()    the steps after which to call extra(step, cell)
+//   has_extras()     whether before(step, cell) and after(step, cell) must be called around each step
 #pragma once
 
 #include "kernels/cuda/exp_lif/wiring.h"
@@ -12,7 +12,7 @@
 
 template <typename Sum, typename Neuron>
 __device__ __forceinline__ uint32_t step_by_step(const sk_lif &model, sk_lif_cell &cell,
-                                                 const Sum (&sums)[SK_LIF_BOX], uint32_t events,
+                                                 const Sum (&sums)[SK_LIF_INPUT_WORDS], uint32_t events,
                                                  uint32_t length, Neuron &neuron) {
     volatile Sum indexable[SK_LIF_WINDOW]; // a copy, so that `sums` can stay in registers
 #pragma unroll
@@ -22,11 +22,11 @@ __device__ __forceinline__ uint32_t step_by_step(const sk_lif &model, sk_lif_cel
 #pragma unroll 1
     for (uint32_t step = 0; step < length; step++) {
         sk_lif_receive(&model, &cell, (double)indexable[step]);
+        neuron.before(step, cell);
         fired |= sk_lif_step(&model, &cell, neuron.bias(), neuron.hold()) << step;
         if (events >> step & 1)
             sk_lif_kick(&cell, model.per_event);
-        if (neuron.extra_steps() >> step & 1)
-            neuron.extra(step, cell);
+        neuron.after(step, cell);
     }
     return fired;
 }
@@ -35,28 +35,28 @@ __device__ __forceinline__ bool is_at_rest(const sk_lif_cell &cell) {
     return !(__double_as_longlong(cell.u) | __double_as_longlong(cell.g));
 }
 
-// Coasting adds zeros where the model adds nothing, which is the same unless a value is -0; none becomes so
-// while the decays are above a half. And it lets a refractory neuron drift, which is the same if it is at
-// rest.
+// The branch-free way adds zeros where the model adds nothing, which is the same unless a value is -0; none
+// becomes so while the decays are above a half. And it lets a refractory neuron drift, which is the same if
+// it is at rest.
 template <typename Neuron>
-__device__ __forceinline__ bool can_coast(const sk_lif &model, const sk_lif_cell &cell, uint32_t length,
-                                          Neuron &neuron) {
+__device__ __forceinline__ bool can_run_branch_free(const sk_lif &model, const sk_lif_cell &cell,
+                                                    uint32_t length, Neuron &neuron) {
     constexpr long long MINUS_ZERO = INT64_MIN;
     bool has_minus_zero =
         (__double_as_longlong(cell.u) == MINUS_ZERO) | (__double_as_longlong(cell.g) == MINUS_ZERO);
-    return model.decays_gently & (neuron.bias() == 0) & !neuron.extra_steps() & !has_minus_zero &
+    return model.decays_gently & (neuron.bias() == 0) & !neuron.has_extras() & !has_minus_zero &
            ((cell.hold <= 1) | (cell.hold > length) | is_at_rest(cell)) &
            ((neuron.hold() >= length) | (__double_as_longlong(model.reset) == 0));
 }
 
 // Runs the window as if the neuron never fired, and returns the steps in which it was over the threshold.
-template <bool Hears, bool Kicked, typename Sum>
+template <bool HasInput, bool Kicked, typename Sum>
 __device__ __forceinline__ uint32_t drift_through(const sk_lif &model, double &u, double &g,
-                                                  const Sum (&sums)[SK_LIF_BOX], uint32_t events,
+                                                  const Sum (&sums)[SK_LIF_INPUT_WORDS], uint32_t events,
                                                   uint32_t length) {
     uint32_t over = 0;
     auto take = [&](uint32_t step, Sum sum) {
-        if (Hears)
+        if (HasInput)
             g += (double)sum * model.per_synapse;
         sk_lif_drift(&model, &u, &g);
         over = __funnelshift_l(__double2hiint(model.threshold - u), over,
@@ -92,28 +92,31 @@ __device__ __forceinline__ uint32_t drift_through(const sk_lif &model, double &u
     return __brev(over) >> (32 - length);
 }
 
-// After a spike that leaves time to wake, it drifts through the window again, from rest and deaf until then.
+// After a spike that leaves time to wake, it drifts through the window again, from rest and without input
+// until then.
 template <typename Sum>
-__device__ __forceinline__ uint32_t coast(const sk_lif &model, sk_lif_cell &cell, Sum (&sums)[SK_LIF_BOX],
-                                          sk_lif_notice notice, uint32_t length, uint32_t hold_after_spike) {
-    uint32_t fired = 0, deaf_steps = cell.hold; // the neuron next moves in step deaf_steps - 1
-    while (deaf_steps <= length) {
-        if (deaf_steps) {
-            notice.events &= ~low_bits(deaf_steps - 1);
-            if (is_at_rest(cell) && !notice.events && !(notice.heard >> deaf_steps)) {
+__device__ __forceinline__ uint32_t run_branch_free(const sk_lif &model, sk_lif_cell &cell,
+                                                    Sum (&sums)[SK_LIF_INPUT_WORDS],
+                                                    sk_lif_input_steps pending, uint32_t length,
+                                                    uint32_t hold_after_spike) {
+    uint32_t fired = 0, frozen_steps = cell.hold; // the neuron next moves in step frozen_steps - 1
+    while (frozen_steps <= length) {
+        if (frozen_steps) {
+            pending.events &= ~low_bits(frozen_steps - 1);
+            if (is_at_rest(cell) && !pending.events && !(pending.synaptic >> frozen_steps)) {
                 cell.hold = 0;
                 return fired;
             }
-            if (notice.heard & low_bits(deaf_steps)) {
+            if (pending.synaptic & low_bits(frozen_steps)) {
 #pragma unroll
                 for (uint32_t step = 0; step < SK_LIF_WINDOW; step++)
-                    sums[step] = step < deaf_steps ? 0 : sums[step];
+                    sums[step] = step < frozen_steps ? 0 : sums[step];
             }
         }
-        uint32_t lanes = __activemask(), over;
-        if (__any_sync(lanes, notice.events))
-            over = drift_through<true, true>(model, cell.u, cell.g, sums, notice.events, length);
-        else if (__any_sync(lanes, notice.heard))
+        uint32_t present = __activemask(), over;
+        if (__any_sync(present, pending.events))
+            over = drift_through<true, true>(model, cell.u, cell.g, sums, pending.events, length);
+        else if (__any_sync(present, pending.synaptic))
             over = drift_through<true, false>(model, cell.u, cell.g, sums, 0, length);
         else
             over = drift_through<false, false>(model, cell.u, cell.g, sums, 0, length);
@@ -123,8 +126,8 @@ __device__ __forceinline__ uint32_t coast(const sk_lif &model, sk_lif_cell &cell
         }
         fired |= over & -over;
         cell = {model.reset, 0};
-        deaf_steps = __ffs(over) + hold_after_spike;
+        frozen_steps = __ffs(over) + hold_after_spike;
     }
-    cell.hold = deaf_steps - length;
+    cell.hold = frozen_steps - length;
     return fired;
 }

@@ -12,17 +12,18 @@ __device__ __forceinline__ uint32_t window_length(const sk_lif &model, uint64_t 
 }
 
 // A neuron's sums for a window, read in one round of loads.
-template <typename Sum> struct Heard {
-    static constexpr uint32_t PER_VECTOR = sizeof(uint4) / sizeof(Sum), VECTORS = SK_LIF_BOX / PER_VECTOR;
+template <typename Sum> struct InputSums {
+    static constexpr uint32_t PER_VECTOR = sizeof(uint4) / sizeof(Sum),
+                              VECTORS = SK_LIF_INPUT_WORDS / PER_VECTOR;
     union {
         uint4 vectors[VECTORS];
-        Sum sums[SK_LIF_BOX];
+        Sum sums[SK_LIF_INPUT_WORDS];
     };
 
-    __device__ __forceinline__ Heard(void *all, uint32_t place, uint32_t steps) {
+    __device__ __forceinline__ InputSums(void *all, uint32_t place, uint32_t steps) {
 #pragma unroll
         for (uint32_t k = 0; k < VECTORS; k++)
-            vectors[k] = load_if(steps & steps_of(k), &box(all, place)[k]);
+            vectors[k] = load_if(steps & steps_of(k), &sums_of(all, place)[k]);
     }
 
     // The steps whose sums are not zero, and a few beside them.
@@ -44,11 +45,11 @@ template <typename Sum> struct Heard {
 #pragma unroll
         for (uint32_t k = 0; k < VECTORS; k++)
             if (steps & steps_of(k))
-                box(all, place)[k] = {};
+                sums_of(all, place)[k] = {};
     }
 
   private:
-    __device__ static uint4 *box(void *all, uint32_t place) {
+    __device__ static uint4 *sums_of(void *all, uint32_t place) {
         return static_cast<uint4 *>(all) + (size_t)place * VECTORS;
     }
 
@@ -60,7 +61,7 @@ template <typename Sum> struct Heard {
 // `steps` is not 0, and seldom has a second bit.
 template <typename Sum>
 __device__ __forceinline__ void post_input(void *sums, uint32_t place, uint32_t steps, int32_t weight) {
-    Sum *own = static_cast<Sum *>(sums) + (size_t)place * SK_LIF_BOX;
+    Sum *own = static_cast<Sum *>(sums) + (size_t)place * SK_LIF_INPUT_WORDS;
     post_add(own + (__ffs(steps) - 1), weight);
 #pragma unroll 1
     while (steps &= steps - 1)
@@ -86,7 +87,7 @@ template <uint32_t Capacity> struct Senders {
     }
 
     // `look_up` gives a hint of where a target's sums are. notify(target, hint, steps) tells the target, and
-    // returns its place, or NO_ROW to drop the input.
+    // returns its place, or SK_NO_ROW to drop the input.
     template <typename Sum, typename LookUp, typename Notify>
     __device__ __forceinline__ void deliver(const sk_lif_wiring &wiring, void *sums, LookUp look_up,
                                             Notify notify) const {
@@ -100,7 +101,7 @@ template <uint32_t Capacity> struct Senders {
         };
         queue.visit(wiring.rows, load, [&](uint32_t sender) {
             return [&, steps = due[sender]](Edge edge) {
-                if (uint32_t place = notify(edge.target, edge.hint, steps); place != NO_ROW)
+                if (uint32_t place = notify(edge.target, edge.hint, steps); place != SK_NO_ROW)
                     post_input<Sum>(sums, place, steps, edge.weight);
             };
         });
@@ -120,14 +121,15 @@ struct PlainNeuron {
     __device__ static double bias() {
         return 0;
     }
-    __device__ static uint32_t extra_steps() {
-        return 0;
+    __device__ static bool has_extras() {
+        return false;
     }
-    __device__ static void extra(uint32_t, sk_lif_cell &) {}
+    __device__ static void before(uint32_t, const sk_lif_cell &) {}
+    __device__ static void after(uint32_t, sk_lif_cell &) {}
 };
 
 // Calls post(row, steps) with the Poisson events of these rows in a window. A thread draws `Steps` of a row
-// side by side. The first warp, which tends the barrier, takes no part.
+// side by side. The first warp, which polls the barrier, takes no part.
 template <uint32_t Steps, typename Post>
 __device__ __forceinline__ void draw_events(const sk_lif_row *rows, const uint32_t *neurons,
                                             uint32_t row_count, uint64_t seed, uint64_t first_step,
@@ -155,17 +157,19 @@ __device__ __forceinline__ sk_lif_cell load_cell(const sk_lif_cells &cells, uint
 // fired. With a length of 0 it only adds the input that would come before the first.
 template <typename Sum, typename Neuron>
 __device__ __forceinline__ uint32_t run_window(const sk_lif &model, const sk_lif_cells &cells, void *sums,
-                                               uint32_t place, sk_lif_cell cell, Heard<Sum> &heard,
-                                               sk_lif_notice notice, uint32_t length, Neuron &neuron) {
+                                               uint32_t place, sk_lif_cell cell, InputSums<Sum> &input,
+                                               sk_lif_input_steps pending, uint32_t length, Neuron &neuron) {
     uint32_t held = cell.hold, fired = 0;
-    if (length == 0)
-        sk_lif_receive(&model, &cell, (double)heard.sums[0]);
-    else if (can_coast(model, cell, length, neuron))
-        fired = coast(model, cell, heard.sums, notice, length, neuron.hold());
-    else
-        fired = step_by_step(model, cell, heard.sums, notice.events, length, neuron);
-    if (notice.heard | notice.events)
-        Heard<Sum>::clear(sums, place, notice.heard | (notice.events != 0) << SK_LIF_WINDOW);
+    if (length == 0) {
+        sk_lif_receive(&model, &cell, (double)input.sums[0]);
+        neuron.before(0, cell);
+    } else if (can_run_branch_free(model, cell, length, neuron)) {
+        fired = run_branch_free(model, cell, input.sums, pending, length, neuron.hold());
+    } else {
+        fired = step_by_step(model, cell, input.sums, pending.events, length, neuron);
+    }
+    if (pending.synaptic | pending.events)
+        InputSums<Sum>::clear(sums, place, pending.synaptic | (pending.events != 0) << SK_LIF_WINDOW);
     cells.u[place] = cell.u;
     cells.g[place] = cell.g;
     if (cell.hold != held)

@@ -2,16 +2,17 @@
 #ifndef SPIKED_KERNELS_CUDA_EXP_LIF_WIRING_H
 #define SPIKED_KERNELS_CUDA_EXP_LIF_WIRING_H
 
-#include "kernels/core/model.h"
 #include "kernels/cuda/run.h"
 #include "kernels/model/exp_lif/exp_lif.h"
+#include "kernels/model/trial_run.h"
 
 SK_BEGIN_C
 
 /* The most steps that a neuron takes between barriers. */
 #define SK_LIF_WINDOW 19
-/* A neuron's box of input: an integer sum for each step, then a word of the steps with a Poisson event. */
-#define SK_LIF_BOX (SK_LIF_WINDOW + 1)
+/* A neuron's input for a window: an integer sum for each step, then a word of the steps with a Poisson event.
+ */
+#define SK_LIF_INPUT_WORDS (SK_LIF_WINDOW + 1)
 
 typedef struct {
     sk_cuda_rows rows;
@@ -29,17 +30,17 @@ typedef struct {
 
 /* What awaits a neuron: a bit for each step of a window. */
 typedef struct __attribute__((aligned(8))) {
-    uint32_t heard;  /* synaptic input comes before the step */
-    uint32_t events; /* a Poisson event comes after it */
-} sk_lif_notice;
+    uint32_t synaptic; /* synaptic input comes before the step */
+    uint32_t events;   /* a Poisson event comes after it */
+} sk_lif_input_steps;
 
 static inline size_t sk_lif_sums_bytes(bool wide, size_t neurons) {
-    return neurons * SK_LIF_BOX * (wide ? sizeof(int64_t) : sizeof(int32_t));
+    return neurons * SK_LIF_INPUT_WORDS * (wide ? sizeof(int64_t) : sizeof(int32_t));
 }
 
 sk_lif_wiring sk_lif_wiring_of(const sk_network *network);
 
-extern const sk_crowd_ops sk_lif_crowd;
+extern const sk_block_trials_ops sk_lif_block_trials;
 
 SK_END_C
 

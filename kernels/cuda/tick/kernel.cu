@@ -3,12 +3,13 @@
 
 namespace {
 
-constexpr uint32_t MOST_ADDENDS = 4096; // more would take from the L1 cache that holds the graph
+constexpr uint32_t MOST_ADDENDS = 4096;   // more would take from the L1 cache that holds the graph
+constexpr uint32_t FEWEST_ADDENDS = 1024; // for each of two blocks; with fewer, one block takes the SM
 
 template <typename Shared>
-__device__ __forceinline__ void look_up_sources(const sk_cuda_run &run, Shared &shared, uint32_t step) {
-    if (uint32_t source = blockDim.x - 1 - threadIdx.x; source < run.inputs.source_count)
-        shared.values_at[source] = sk_source_values_at(&run.inputs.sources[source], run.first_step + step);
+__device__ __forceinline__ void look_up_inputs(const sk_cuda_run &run, Shared &shared, uint32_t step) {
+    if (uint32_t input = blockDim.x - 1 - threadIdx.x; input < run.inputs.count)
+        shared.values_at[input] = sk_input_values_at(&run.inputs.headers[input], run.first_step + step);
 }
 
 // Ends with the block synchronised.
@@ -36,7 +37,7 @@ __device__ __forceinline__ void run_round(Work &work, Marks &timeline, uint32_t 
     work.deliver(step);
     __syncthreads();
     timeline.mark(run, SK_PHASE_DELIVER, step);
-    if (threadIdx.x == CLERK)
+    if (threadIdx.x == HELPER_THREAD)
         work.shared.queue.clear();
 }
 
@@ -46,7 +47,7 @@ __device__ __forceinline__ void run_tiles(Work &work, Marks &timeline, uint32_t 
     for (uint32_t tile = work.shared.first_tile; tile < work.shared.end_tile; tile++) {
         work.tile = work.args.tiles[tile];
         if (!is_last)
-            work.shared.kick_list.count(work.args, step, work.stretch(), work.shared.kicks);
+            work.shared.kick_list.count(work.args, step, work.range(), work.shared.kicks);
         run_round(work, timeline, step, is_last, tile + 1 == work.shared.end_tile, spike_count);
         work.store(!is_last);
     }
@@ -63,16 +64,16 @@ __device__ __forceinline__ void choose_tiles(const sk_tick_args &args, Shared &s
 
 template <typename Work> __device__ __forceinline__ void keep_kicks(Work &work, uint32_t step) {
     if (Work::PINNED)
-        count_kicks(work.args, step, work.stretch(), work.shared.kicks);
+        count_kicks(work.args, step, work.range(), work.shared.kicks);
     else
         work.shared.kick_list.draw(work.args, step, work.shared.own);
 }
 
 template <sk_tick_schedule Schedule, bool Stamped>
 __global__ void __launch_bounds__(SK_TICK_THREADS(Schedule),
-                                  Schedule == SK_TICK_PINNED ? 1 : SK_CUDA_BLOCKS_PER_SM)
+                                  Schedule != SK_TICK_TILED ? 1 : SK_CUDA_BLOCKS_PER_SM)
     tick(const __grid_constant__ sk_tick_args args) {
-    constexpr bool PINNED = Schedule == SK_TICK_PINNED;
+    constexpr bool PINNED = Schedule != SK_TICK_TILED;
     extern __shared__ uint4 shared_memory[];
     auto &shared = *reinterpret_cast<TickShared<Schedule> *>(shared_memory);
     const sk_cuda_run &run = args.run;
@@ -80,7 +81,7 @@ __global__ void __launch_bounds__(SK_TICK_THREADS(Schedule),
     timeline.mark(run, SK_PHASE_START, 0);
     Barrier barrier(run, shared.barrier);
     TileWork<Schedule> work = {args, shared};
-    if (threadIdx.x == CLERK) {
+    if (threadIdx.x == HELPER_THREAD) {
         shared.queue.clear();
         shared.fired = shared.kick_list.lengths[0] = 0;
         if (!PINNED)
@@ -100,7 +101,7 @@ __global__ void __launch_bounds__(SK_TICK_THREADS(Schedule),
     else
         __syncthreads();
     barrier.fetch();
-    look_up_sources(run, shared, 0);
+    look_up_inputs(run, shared, 0);
     timeline.mark(run, SK_PHASE_LOAD, 0);
 
     uint32_t steps = run.steps, spike_count = 0;
@@ -114,9 +115,9 @@ __global__ void __launch_bounds__(SK_TICK_THREADS(Schedule),
         if (step == steps)
             break;
         barrier.arrive();
-        look_up_sources(run, shared, step + 1);
+        look_up_inputs(run, shared, step + 1);
         keep_kicks(work, step + 1);
-        if (threadIdx.x == CLERK && shared.fired) {
+        if (threadIdx.x == HELPER_THREAD && shared.fired) {
             post_add(&run.per_step[step], shared.fired);
             shared.fired = 0;
         }
@@ -129,22 +130,35 @@ __global__ void __launch_bounds__(SK_TICK_THREADS(Schedule),
     report_spikes(run, spike_count);
 }
 
-constexpr void (*kernels[2][2])(sk_tick_args) = {{tick<SK_TICK_PINNED, false>, tick<SK_TICK_PINNED, true>},
-                                                 {tick<SK_TICK_TILED, false>, tick<SK_TICK_TILED, true>}};
+struct Variant {
+    void (*kernels[2])(sk_tick_args); // without and with the timeline
+    size_t shared_bytes;              // beside the addends
+};
+
+template <sk_tick_schedule Schedule>
+constexpr Variant variant = {{tick<Schedule, false>, tick<Schedule, true>}, sizeof(TickShared<Schedule>)};
+
+constexpr Variant variants[] = {variant<SK_TICK_PINNED>, variant<SK_TICK_PINNED_WIDE>,
+                                variant<SK_TICK_TILED>};
 
 size_t shared_bytes_for(sk_tick_schedule schedule, uint32_t addend_room) {
-    size_t fixed =
-        schedule == SK_TICK_PINNED ? sizeof(TickShared<SK_TICK_PINNED>) : sizeof(TickShared<SK_TICK_TILED>);
-    return fixed + addend_room * sizeof(double);
+    return variants[schedule].shared_bytes + addend_room * sizeof(double);
+}
+
+uint32_t addend_room_for(sk_tick_schedule schedule, const sk_cuda_device *card, uint32_t blocks_per_sm) {
+    size_t share =
+        sk_min(card->sm_shared_bytes / blocks_per_sm - card->reserved_shared_bytes, card->shared_bytes);
+    size_t spare = share - sk_min(share, variants[schedule].shared_bytes);
+    return (uint32_t)sk_min(spare / sizeof(double), MOST_ADDENDS);
 }
 
 } // namespace
 
-cudaError_t sk_tick_prepare(sk_tick_schedule schedule, uint32_t shared_bytes, sk_tick_fit *fit) {
-    fit->addend_room =
-        (uint32_t)sk_min((shared_bytes - shared_bytes_for(schedule, 0)) / sizeof(double), MOST_ADDENDS);
-    fit->blocks_per_sm = schedule == SK_TICK_PINNED ? 1 : SK_CUDA_BLOCKS_PER_SM;
-    for (auto kernel : kernels[schedule]) {
+cudaError_t sk_tick_prepare(sk_tick_schedule schedule, const sk_cuda_device *card, sk_tick_fit *fit) {
+    bool two_fit = addend_room_for(schedule, card, SK_CUDA_BLOCKS_PER_SM) >= FEWEST_ADDENDS;
+    fit->blocks_per_sm = schedule == SK_TICK_TILED && two_fit ? SK_CUDA_BLOCKS_PER_SM : 1;
+    fit->addend_room = addend_room_for(schedule, card, fit->blocks_per_sm);
+    for (auto kernel : variants[schedule].kernels) {
         int blocks;
         if (cudaError_t code = blocks_per_sm(kernel, SK_TICK_THREADS(schedule),
                                              shared_bytes_for(schedule, fit->addend_room), &blocks))
@@ -156,6 +170,6 @@ cudaError_t sk_tick_prepare(sk_tick_schedule schedule, uint32_t shared_bytes, sk
 
 cudaError_t sk_tick_launch(const sk_tick_args *args, sk_tick_schedule schedule, uint32_t blocks,
                            cudaStream_t stream) {
-    return launch_resident(kernels[schedule][args->run.marks != nullptr], *args, blocks,
+    return launch_resident(variants[schedule].kernels[args->run.marks != nullptr], *args, blocks,
                            SK_TICK_THREADS(schedule), shared_bytes_for(schedule, args->addend_room), stream);
 }

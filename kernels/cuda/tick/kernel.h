@@ -11,11 +11,13 @@
 
 SK_BEGIN_C
 
-/* Pinned: each block keeps one tile in registers, and scans its bits in one go. Tiled: smaller blocks, two
- * to an SM, each load several tiles in turn on every step; it serves graphs too large or dense to pin. */
-typedef enum { SK_TICK_PINNED, SK_TICK_TILED } sk_tick_schedule;
+/* Pinned: each block keeps one tile in registers, and scans its bits in one go. Wide: the same with more
+ * threads, which have fewer registers each, for cards with few SMs. Tiled: smaller blocks, two to an SM, each
+ * load several tiles in turn on every step; it serves graphs too large or dense to pin. */
+typedef enum { SK_TICK_PINNED, SK_TICK_PINNED_WIDE, SK_TICK_TILED } sk_tick_schedule;
 
-#define SK_TICK_THREADS(schedule) ((schedule) == SK_TICK_PINNED ? 640U : 512U)
+#define SK_TICK_THREADS(schedule) \
+    ((schedule) == SK_TICK_TILED ? 512U : (schedule) == SK_TICK_PINNED ? 640U : 768U)
 #define SK_TICK_TILE_NEURONS(schedule) (2 * SK_TICK_THREADS(schedule))
 /* Of bits, that a block scans at once. */
 #define SK_TICK_CHUNK_WORDS(schedule) (2 * SK_TICK_THREADS(schedule))
@@ -50,13 +52,13 @@ typedef struct {
     float *membrane;
     uint8_t *wait;
     const float *baseline;
-    const sk_rank_word *gained;  /* the positions that have gains; NULL if none has */
-    const uint32_t *gain_places; /* by rank among those */
+    const sk_rank_word *has_gain; /* the positions that have gains; NULL if none has */
+    const uint32_t *gain_places;  /* by rank among those */
     const float *gains;
 } sk_tick_args;
 
 /* Loads the schedule's kernels. */
-cudaError_t sk_tick_prepare(sk_tick_schedule schedule, uint32_t shared_bytes, sk_tick_fit *fit);
+cudaError_t sk_tick_prepare(sk_tick_schedule schedule, const sk_cuda_device *card, sk_tick_fit *fit);
 cudaError_t sk_tick_launch(const sk_tick_args *args, sk_tick_schedule schedule, uint32_t blocks,
                            cudaStream_t stream);
 

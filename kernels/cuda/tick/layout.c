@@ -16,7 +16,7 @@ typedef struct {
     sk_tick_tile *tiles;
     uint32_t *in_ends;
     int16_t *weights;
-} draft;
+} host_arrays;
 
 static uint32_t choose_blocks(const sk_wiring *wiring, uint32_t most) {
     uint64_t worth =
@@ -26,7 +26,7 @@ static uint32_t choose_blocks(const sk_wiring *wiring, uint32_t most) {
 }
 
 /* Gives each tile whole words, and each neuron its span of them. Returns the words in all. */
-static uint32_t place_tiles(draft *host, uint32_t tile_count) {
+static uint32_t place_tiles(host_arrays *host, uint32_t tile_count) {
     uint32_t words = 0;
     for (sk_tick_tile *tile = host->tiles; tile < host->tiles + tile_count; tile++) {
         uint32_t used = 0;
@@ -41,15 +41,15 @@ static uint32_t place_tiles(draft *host, uint32_t tile_count) {
     return words;
 }
 
-static sk_status plan_tiles(sk_graph *graph, sk_tick_schedule schedule, draft *host, sk_tick_layout *layout,
-                            sk_error *error) {
+static sk_status choose_tiles(sk_graph *graph, sk_tick_schedule schedule, host_arrays *host,
+                              sk_tick_layout *layout, sk_error *error) {
     const sk_cuda_device *card = sk_cuda_device_of(graph->device);
     sk_tick_fit fit;
-    SK_TRY(sk_cuda_check(sk_tick_prepare(schedule, card->shared_bytes, &fit), "loading kernels", error));
+    SK_TRY(sk_cuda_check(sk_tick_prepare(schedule, card, &fit), "loading kernels", error));
     uint32_t blocks = choose_blocks(&graph->wiring, fit.blocks_per_sm * card->sms),
              most_neurons = SK_TICK_TILE_NEURONS(schedule);
     uint64_t roomy_tiles = sk_ceil_div(graph->wiring.neurons, most_neurons * 7 / 8); /* they differ in size */
-    uint32_t wanted = schedule == SK_TICK_PINNED ? blocks : (uint32_t)sk_round_up(roomy_tiles, blocks);
+    uint32_t wanted = schedule != SK_TICK_TILED ? blocks : (uint32_t)sk_round_up(roomy_tiles, blocks);
     layout->schedule = schedule;
     layout->addend_room = fit.addend_room;
     layout->tile_count = sk_tick_cut_tiles(host->bands, graph->wiring.neurons, schedule, wanted, host->tiles);
@@ -58,14 +58,14 @@ static sk_status plan_tiles(sk_graph *graph, sk_tick_schedule schedule, draft *h
     return SK_OK;
 }
 
-static bool can_pin(const draft *host, const sk_tick_layout *layout) {
+static bool can_pin(const host_arrays *host, const sk_tick_layout *layout) {
     for (uint32_t tile = 0; tile < layout->tile_count; tile++)
-        if (host->tiles[tile].words > SK_TICK_CHUNK_WORDS(SK_TICK_PINNED))
+        if (host->tiles[tile].words > SK_TICK_CHUNK_WORDS(layout->schedule))
             return false;
     return layout->tile_count == layout->blocks;
 }
 
-static sk_status build(sk_graph *graph, draft *host, sk_tick_layout *layout, sk_error *error) {
+static sk_status build(sk_graph *graph, host_arrays *host, sk_tick_layout *layout, sk_error *error) {
     const sk_wiring *wiring = &graph->wiring;
     sk_device *device = graph->device;
     size_t neurons = wiring->neurons, edges = wiring->edges;
@@ -82,9 +82,11 @@ static sk_status build(sk_graph *graph, draft *host, sk_tick_layout *layout, sk_
     for (size_t edge = 0; edge < edges; edge++)
         host->in_degrees[wiring->targets[edge]]++;
     sk_tick_weigh_bands(wiring, host->in_degrees, host->bands);
-    SK_TRY(plan_tiles(graph, SK_TICK_PINNED, host, layout, error));
+    SK_TRY(choose_tiles(graph, SK_TICK_PINNED, host, layout, error));
     if (!can_pin(host, layout))
-        SK_TRY(plan_tiles(graph, SK_TICK_TILED, host, layout, error));
+        SK_TRY(choose_tiles(graph, SK_TICK_PINNED_WIDE, host, layout, error));
+    if (!can_pin(host, layout))
+        SK_TRY(choose_tiles(graph, SK_TICK_TILED, host, layout, error));
 
     size_t positions = (size_t)layout->words * 32;
     if (!(host->weights = calloc(positions, sizeof *host->weights)))
@@ -106,26 +108,19 @@ static sk_status build(sk_graph *graph, draft *host, sk_tick_layout *layout, sk_
     return sk_buffer_create(device, account, NULL, 2 * positions / 8, &layout->bits, error);
 }
 
-sk_status sk_tick_build_layout(sk_graph *graph, void **layout, sk_error *error) {
-    sk_tick_layout *built = calloc(1, sizeof *built);
-    if (!built)
-        return sk_fail_host_memory(error, "the graph's transpose");
-    draft host = {0};
-    sk_status status = build(graph, &host, built, error);
+static sk_status build_layout(sk_graph *graph, void *layout, sk_error *error) {
+    host_arrays host = {0};
+    sk_status status = build(graph, &host, layout, error);
     free(host.in_degrees);
     free(host.next);
     free(host.bands);
     free(host.tiles);
     free(host.in_ends);
     free(host.weights);
-    if (status == SK_OK)
-        *layout = built;
-    else
-        sk_tick_free_layout(built);
     return status;
 }
 
-void sk_tick_free_layout(void *layout) {
+static void release_layout(void *layout) {
     sk_tick_layout *own = layout;
     free(own->host_positions);
     sk_buffer_free(&own->tiles);
@@ -133,5 +128,6 @@ void sk_tick_free_layout(void *layout) {
     sk_buffer_free(&own->positions);
     sk_buffer_free(&own->weights);
     sk_buffer_free(&own->bits);
-    free(own);
 }
+
+const sk_layout_kind sk_tick_layout_kind = {sizeof(sk_tick_layout), build_layout, release_layout};

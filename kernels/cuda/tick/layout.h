@@ -2,8 +2,8 @@
 #ifndef SPIKED_KERNELS_CUDA_TICK_LAYOUT_H
 #define SPIKED_KERNELS_CUDA_TICK_LAYOUT_H
 
-#include "kernels/core/graph.h"
 #include "kernels/cuda/tick/kernel.h"
+#include "kernels/graph/graph.h"
 
 typedef struct {
     uint32_t blocks, tile_count, words, addend_room;
@@ -13,7 +13,6 @@ typedef struct {
     sk_buffer bits; /* shared by the graph's networks, since one slice runs at a time */
 } sk_tick_layout;
 
-sk_status sk_tick_build_layout(sk_graph *graph, void **layout, sk_error *error);
-void sk_tick_free_layout(void *layout);
+extern const sk_layout_kind sk_tick_layout_kind;
 
 #endif

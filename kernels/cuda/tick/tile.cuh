@@ -15,11 +15,11 @@ template <sk_tick_schedule Schedule> struct TickShared {
     alignas(16) sk_rank_word words[SK_TICK_CHUNK_WORDS(Schedule) + 1]; // of the chunk of bits in hand
     uint32_t warp_totals[32];
     uint32_t kicks[SK_TICK_TILE_NEURONS(Schedule)];
-    KickList<Schedule == SK_TICK_PINNED ? 1 : 1024> kick_list;
+    KickList<Schedule != SK_TICK_TILED ? 1 : 1024> kick_list;
     uint32_t values_at[SK_MAX_INPUTS];
-    RowQueue<SK_TICK_TILE_NEURONS(Schedule) + (Schedule == SK_TICK_PINNED ? 0 : FEW_ROWS)> queue;
+    RowQueue<SK_TICK_TILE_NEURONS(Schedule) + (Schedule != SK_TICK_TILED ? 0 : FEW_ROWS)> queue;
     uint32_t first_tile, end_tile; // the block's own
-    Stretch own;
+    NeuronRange own;
     uint32_t fired;
     Barrier::Shared barrier;
     double addends[FOLD_AHEAD]; // and addend_room more
@@ -34,7 +34,7 @@ struct Cell {
 };
 
 template <sk_tick_schedule Schedule> struct TileWork {
-    static constexpr bool PINNED = Schedule == SK_TICK_PINNED;
+    static constexpr bool PINNED = Schedule != SK_TICK_TILED;
     static constexpr uint32_t THREADS = SK_TICK_THREADS(Schedule),
                               CELLS = SK_TICK_TILE_NEURONS(Schedule) / THREADS;
 
@@ -55,7 +55,7 @@ template <sk_tick_schedule Schedule> struct TileWork {
         return PINNED ? __ldg(from) : __ldcs(from);
     }
 
-    __device__ Stretch stretch() const {
+    __device__ NeuronRange range() const {
         return {tile.first_neuron, tile.neurons};
     }
 
@@ -81,7 +81,7 @@ template <sk_tick_schedule Schedule> struct TileWork {
             bool present = local < tile.neurons; // one that is not has no inputs of any kind
             cells[k].in_begin = present && local > 0 ? cells[k].in_begin : 0;
             cells[k].in_end = present ? cells[k].in_end : 0;
-            cells[k].input_row = present ? input_row_of(inputs[k], neuron) : NO_ROW;
+            cells[k].input_row = present ? sk_row_in_word(inputs[k], neuron) : SK_NO_ROW;
         }
     }
 
@@ -115,16 +115,16 @@ template <sk_tick_schedule Schedule> struct TileWork {
             return;
         warm_cache(args.positions + first_edge, edges * sizeof(uint32_t), shared.fired);
         warm_cache(args.weights + tile.first_word * 32, weight_bytes, shared.fired);
-        if (args.gained)
-            warm_cache(args.gained + tile.first_word, tile.words * sizeof(sk_rank_word), shared.fired);
+        if (args.has_gain)
+            warm_cache(args.has_gain + tile.first_word, tile.words * sizeof(sk_rank_word), shared.fired);
     }
 
     __device__ __forceinline__ double addend_of(uint2 claim) const {
         uint32_t position = claim.x + __ffs(claim.y) - 1;
         int16_t weight = load_edge(&args.weights[position]);
         float gain = 1;
-        if (args.gained) {
-            uint2 loaded = load_edge(reinterpret_cast<const uint2 *>(&args.gained[position / 32]));
+        if (args.has_gain) {
+            uint2 loaded = load_edge(reinterpret_cast<const uint2 *>(&args.has_gain[position / 32]));
             if (sk_rank_word word = {loaded.x, loaded.y}; sk_rank_has(word, position))
                 gain = args.gains[args.gain_places[sk_rank_of(word, position)]];
         }
@@ -146,7 +146,7 @@ template <sk_tick_schedule Schedule> struct TileWork {
         uint32_t longest = 0;
 #pragma unroll
         for (uint32_t k = 0; k < CELLS; k++) {
-            if (__any_sync(ALL_LANES, at[k] + LONG_RUN <= end[k]) && !any_tiny && at[k] < end[k]) {
+            if (__any_sync(WHOLE_WARP, at[k] + LONG_RUN <= end[k]) && !any_tiny && at[k] < end[k]) {
                 cells[k].membrane = fold(args.model, cells[k].membrane, addends, at[k], end[k]);
                 at[k] = end[k];
             }
@@ -211,7 +211,7 @@ template <sk_tick_schedule Schedule> struct TileWork {
 
     __device__ __forceinline__ uint2 load_bits(uint32_t step, uint32_t chunk) const {
         uint32_t word = chunk + 2 * threadIdx.x;
-        return word < tile.words ? __ldcg(bits_at(step, word)) : uint2{};
+        return word < tile.words ? load_coherent(bits_at(step, word)) : uint2{};
     }
 
     // Takes the spikes of `step`, beginning with the bits of their first chunk, and clears them. Synchronises
@@ -243,8 +243,17 @@ template <sk_tick_schedule Schedule> struct TileWork {
     __device__ __forceinline__ void sample_probes(uint32_t step) {
         each_cell([&](const Cell &cell, uint32_t neuron) {
             if (uint32_t probe = probe_of(args.run, neuron); probe < args.run.probe_count)
-                sample(args.run, probe, step, cell.membrane);
+                sample(args.run, probe, step, traced_value(cell, neuron));
         });
+    }
+
+    // A tiled block has only the membrane in registers at this point.
+    __device__ __forceinline__ double traced_value(const Cell &cell, uint32_t neuron) const {
+        if (args.run.traced == SK_TICK_MEMBRANE)
+            return cell.membrane;
+        if (args.run.traced == SK_TICK_BASELINE)
+            return args.baseline[neuron];
+        return PINNED ? cell.wait : args.wait[neuron];
     }
 
     __device__ __forceinline__ void stimulate(Cell &cell, uint32_t local, uint32_t kicks, uint32_t step) {
@@ -253,9 +262,23 @@ template <sk_tick_schedule Schedule> struct TileWork {
 #pragma unroll 1
         for (; kicks > 0; kicks--)
             cell.membrane = sk_tick_add(cell.membrane, args.model.noise.kick);
-        if (cell.input_row != NO_ROW)
-            cell.membrane = sk_tick_stimulate(&args.run.inputs, shared.values_at, cell.input_row,
-                                              args.run.first_step + step, cell.membrane);
+        if (cell.input_row == SK_NO_ROW)
+            return;
+        const sk_inputs &inputs = args.run.inputs;
+        uint64_t now = args.run.first_step + step;
+        auto add = [&](uint64_t, double amount) { cell.membrane = sk_tick_add(cell.membrane, amount); };
+        if (inputs.table_count == 1) {
+            cell.membrane =
+                sk_tick_drive(&inputs.first_table, shared.values_at, cell.input_row, cell.membrane);
+            visit_events(inputs.first_table, cell.input_row, now, now + 1, add);
+            return;
+        }
+        uint32_t neuron = tile.first_neuron + local;
+#pragma unroll 1
+        for (const sk_input_table *table = inputs.tables; table < inputs.tables + inputs.table_count; table++)
+            if (uint32_t row = sk_row_of(table->index, neuron); row != SK_NO_ROW)
+                cell.membrane = sk_tick_drive(table, shared.values_at, row, cell.membrane);
+        visit_events(inputs, neuron, now, now + 1, add);
     }
 
     __device__ __forceinline__ void fire(const Cell &cell, uint32_t neuron) {
@@ -270,7 +293,7 @@ template <sk_tick_schedule Schedule> struct TileWork {
     // Each stage takes all the thread's cells, so that their instructions interleave.
     __device__ __forceinline__ void sweep(uint32_t step, uint32_t &spike_count) {
         const sk_cuda_run &run = args.run;
-        if (threadIdx.x - lane_id() >= tile.neurons)
+        if (threadIdx.x - place_in_warp() >= tile.neurons)
             return;
         auto local = [](uint32_t k) { return k * THREADS + threadIdx.x; };
         uint32_t kicks[CELLS];
@@ -282,7 +305,7 @@ template <sk_tick_schedule Schedule> struct TileWork {
             kicks[k] = shared.kicks[local(k)];
 #pragma unroll
         for (uint32_t k = 0; k < CELLS; k++)
-            if (kicks[k] || cells[k].input_row != NO_ROW)
+            if (kicks[k] || cells[k].input_row != SK_NO_ROW)
                 stimulate(cells[k], local(k), kicks[k], step);
 #pragma unroll
         for (uint32_t k = 0; k < CELLS; k++) {
@@ -296,7 +319,8 @@ template <sk_tick_schedule Schedule> struct TileWork {
                 fire(cells[k], tile.first_neuron + local(k));
 #pragma unroll
         for (uint32_t k = 0; run.raster && k < CELLS; k++)
-            if (uint32_t word = __ballot_sync(ALL_LANES, fires[k]); lane_id() == 0 && local(k) < tile.neurons)
+            if (uint32_t word = __ballot_sync(WHOLE_WARP, fires[k]);
+                place_in_warp() == 0 && local(k) < tile.neurons)
                 run.raster[step * run.raster_words + (tile.first_neuron + local(k)) / 32] = word;
     }
 

@@ -24,7 +24,7 @@ static uint32_t fill_tiles(const sk_tick_band *bands, uint32_t neurons, sk_tick_
         held = (sk_tick_band){held.shared_work + band.shared_work, held.in_edges + band.in_edges,
                               (uint32_t)sk_max(held.most_in_edges, band.most_in_edges)};
         bool fits = count > 0 && tiles[count - 1].neurons < SK_TICK_TILE_NEURONS(schedule) &&
-                    (schedule != SK_TICK_PINNED || held.in_edges < 32 * SK_TICK_CHUNK_WORDS(schedule)) &&
+                    (schedule == SK_TICK_TILED || held.in_edges < 32 * SK_TICK_CHUNK_WORDS(schedule)) &&
                     held.shared_work + (uint64_t)WORK_OF_A_SERIAL_EDGE * held.most_in_edges <= work_allowed;
         if (!fits) {
             tiles[count++] = (sk_tick_tile){.first_neuron = first};

@@ -3,6 +3,7 @@
 #define SPIKED_KERNELS_CUDA_TICK_TILING_H
 
 #include "kernels/cuda/tick/kernel.h"
+#include "kernels/graph/wiring.h"
 
 /* 32 neurons, the least that a tile holds. */
 typedef struct {

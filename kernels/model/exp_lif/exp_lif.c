@@ -3,11 +3,10 @@
 
 #include <math.h>
 
-#include "kernels/core/error.h"
-#include "kernels/core/model.h"
-#include "kernels/model/exact.h"
+#include "kernels/math/exact.h"
+#include "kernels/model/model.h"
 
-enum { DT, TAU_M, TAU_S, REST, RESET, THRESHOLD, REFRACTORY, DELAY, PER_SYNAPSE, PER_EVENT };
+enum { DT, TAU_M, TAU_S, REST, RESET, THRESHOLD, REFRACTORY, DELAY, PER_SYNAPSE, PER_EVENT, COUPLING };
 
 static const sk_param_info params[] = {
     [DT] = {"dt_ms", 0.1, 1e-6, 1e6},
@@ -20,6 +19,7 @@ static const sk_param_info params[] = {
     [DELAY] = {"delay_ms", 1.8, 0, SK_MAX_MAGNITUDE},
     [PER_SYNAPSE] = {"per_synapse", 0.275, -SK_MAX_MAGNITUDE, SK_MAX_MAGNITUDE},
     [PER_EVENT] = {"per_event", 68.75, -SK_MAX_MAGNITUDE, SK_MAX_MAGNITUDE},
+    [COUPLING] = {"coupling", SK_ABSENT, 0, SK_MAX_MAGNITUDE},
 };
 
 /* Far above anything that bounded inputs can build up, and far below overflow. */
@@ -38,6 +38,15 @@ static sk_status whole_steps(const char *what, double ms, double dt_ms, uint32_t
     return SK_OK;
 }
 
+/* Subtracting the rounded decays loses digits as they come close. Stored networks depend on its bits, so it
+ * stands wherever it is accurate. */
+static double coupling(double dt, double tau_m, double tau_s, double leak, double fade) {
+    if (tau_s == tau_m)
+        return leak * (dt / tau_m);
+    double plain = tau_s / (tau_s - tau_m) * (fade - leak), exact = sk_exp_difference(dt, tau_m, tau_s);
+    return fabs(plain - exact) <= 0x1p-30 * exact ? plain : exact;
+}
+
 static sk_status derive(const double *values, void *constants, sk_error *error) {
     double dt = values[DT], tau_m = values[TAU_M], tau_s = values[TAU_S];
     uint32_t pause = 0, delay = 0;
@@ -48,7 +57,7 @@ static sk_status derive(const double *values, void *constants, sk_error *error) 
     *model = (sk_lif){
         .leak = leak,
         .fade = fade,
-        .couple = tau_s == tau_m ? leak * (dt / tau_m) : tau_s / (tau_s - tau_m) * (fade - leak),
+        .couple = values[COUPLING] != SK_ABSENT ? values[COUPLING] : coupling(dt, tau_m, tau_s, leak, fade),
         .threshold = values[THRESHOLD] - values[REST],
         .reset = values[RESET] - values[REST],
         .rest = values[REST],
@@ -63,72 +72,74 @@ static sk_status derive(const double *values, void *constants, sk_error *error) 
     return SK_OK;
 }
 
-static size_t describe_state(const void *constants, sk_state_spec *specs) {
-    const sk_lif *model = constants;
-    specs[SK_LIF_U] = (sk_state_spec){"u", SK_F64, 1, MAX_POTENTIAL};
-    specs[SK_LIF_G] = (sk_state_spec){"g", SK_F64, 1, MAX_POTENTIAL};
-    specs[SK_LIF_HOLD] = (sk_state_spec){"refractory", SK_U32, 1, SK_LIF_MAX_PAUSE};
-    specs[SK_LIF_IN_FLIGHT] = (sk_state_spec){"in_flight", SK_U32, model->flight_words, UINT32_MAX};
-    return 4;
+#define STORED (SK_READ | SK_WRITE | SK_SAVE)
+
+static const sk_field fields[] = {
+    [SK_LIF_U] = {"u", "mV", SK_F64, .limit = MAX_POTENTIAL, .uses = STORED | SK_TRACE},
+    [SK_LIF_G] = {"g", "mV", SK_F64, .limit = MAX_POTENTIAL, .uses = STORED | SK_TRACE},
+    [SK_LIF_HOLD] = {"refractory", "steps", SK_U32, .limit = SK_LIF_MAX_PAUSE, .uses = STORED | SK_TRACE},
+    [SK_LIF_IN_FLIGHT] = {"in_flight", "", SK_U32, .limit = UINT32_MAX, .uses = STORED},
+    [SK_LIF_MEMBRANE] = {"membrane", "mV", SK_F64, .uses = SK_TRACE},
+};
+
+static uint32_t count_planes(const void *constants, size_t field) {
+    return field == SK_LIF_IN_FLIGHT ? ((const sk_lif *)constants)->flight_words : 1;
 }
 
-static sk_status check_state(const void *constants, size_t array, const void *values, uint32_t neurons,
-                             sk_error *error) {
+static sk_status check_values(const void *constants, size_t index, const sk_field *field, size_t offset,
+                              size_t count, const void *values, sk_error *error) {
     const sk_lif *model = constants;
-    if (array != SK_LIF_IN_FLIGHT)
-        return SK_OK;
-    const uint32_t *first = values, *last = first + (size_t)(model->flight_words - 1) * neurons;
-    for (uint32_t neuron = 0; neuron < neurons; neuron++)
-        if (first[neuron] & 1 || last[neuron] >> model->delay % 32 > 1)
-            return sk_fail(error, SK_INVALID, "in_flight of neuron %u has a bit outside 1 to %u, the delay",
-                           neuron, model->delay);
+    size_t neurons = field->count / field->planes, last_plane = field->count - neurons;
+    for (size_t at = offset; index == SK_LIF_IN_FLIGHT && at < offset + count; at++) {
+        uint32_t word = ((const uint32_t *)values)[at - offset];
+        if ((at < neurons && word & 1) || (at >= last_plane && word >> model->delay % 32 > 1))
+            return sk_fail(error, SK_INVALID, "in_flight of neuron %zu has a bit outside 1 to %u, the delay",
+                           at % neurons, model->delay);
+    }
     return SK_OK;
 }
 
-static sk_status check_input(const double *values, const sk_input *input, sk_error *error) {
+static sk_status check_input(const sk_params *given, const sk_input *input, sk_error *error) {
     uint32_t steps;
     for (size_t k = 0; input->kind == SK_REFRACTORY && k < input->value_count; k++)
-        SK_TRY(whole_steps("a refractory period", input->values[k], values[DT], SK_LIF_MAX_PAUSE, &steps,
-                           error));
+        SK_TRY(whole_steps("a refractory period", sk_value_at(input->value_type, input->values, k),
+                           given->values[DT], SK_LIF_MAX_PAUSE, &steps, error));
     return SK_OK;
 }
 
-static sk_lif_row settle_row(const sk_lif *model, const sk_inputs *inputs, const uint32_t *values_at,
-                             uint32_t row) {
-    sk_lif_row settled = sk_lif_plain_row(model);
-    double drive = 0, rate_hz = 0;
-    bool has_own_period = false;
-    for (uint32_t k = inputs->term_start[row]; k < inputs->term_start[row + 1]; k++) {
-        sk_term term = inputs->terms[k];
-        if (values_at[term.source] == SK_SOURCE_OFF)
-            continue;
-        const sk_source *source = &inputs->sources[term.source];
-        const double *value = &inputs->values[values_at[term.source] + term.column];
-        if (source->kind == SK_DRIVE) {
-            drive += *value;
-        } else if (source->kind == SK_POISSON) {
-            rate_hz += *value;
-            if (source->waives_refractory && !has_own_period)
-                settled.hold = 1;
-        } else if (source->kind == SK_REFRACTORY) {
-            settled.hold = (uint32_t)fmax(round(*value / model->dt_ms), 1);
-            has_own_period = true;
-        } else {
-            settled.silenced = true;
-        }
+typedef struct {
+    const sk_lif *model;
+    sk_lif_row row;
+    double drive, rate_hz;
+    bool has_own_period;
+} combination;
+
+static void add_term(void *context, const sk_input_header *input, const double *value) {
+    combination *so_far = context;
+    if (input->kind == SK_DRIVE) {
+        so_far->drive += *value;
+    } else if (input->kind == SK_POISSON) {
+        so_far->rate_hz += *value;
+        if (input->waives_refractory && !so_far->has_own_period)
+            so_far->row.hold = 1;
+    } else if (input->kind == SK_REFRACTORY) {
+        so_far->row.hold = (uint32_t)fmax(round(*value / so_far->model->dt_ms), 1);
+        so_far->has_own_period = true;
+    } else {
+        so_far->row.silenced = true;
     }
-    double chance = rate_hz * model->dt_ms / 1000;
-    settled.chance = (uint64_t)((chance < 1 ? chance : 1) * 0x1p32);
-    settled.bias = drive * (1 - model->leak);
-    return settled;
 }
 
-static void settle(const void *constants, const sk_inputs *inputs, const uint32_t *values_at, void *rows) {
-    for (uint32_t row = 0; row < inputs->row_count; row++)
-        ((sk_lif_row *)rows)[row] = settle_row(constants, inputs, values_at, row);
+static void combine(const void *constants, const sk_inputs *inputs, const uint32_t *values_at,
+                    uint32_t neuron, void *record) {
+    const sk_lif *model = constants;
+    combination all = {.model = model, .row = sk_lif_plain_row(model)};
+    sk_visit_terms(inputs, values_at, neuron, add_term, &all);
+    double chance = all.rate_hz * model->dt_ms / 1000;
+    all.row.chance = (uint64_t)((chance < 1 ? chance : 1) * 0x1p32);
+    all.row.bias = all.drive * (1 - model->leak);
+    *(sk_lif_row *)record = all.row;
 }
-
-SK_DECLARE_STEPPERS(exp_lif)
 
 const sk_model sk_model_exp_lif = {
     .name = "exp_lif",
@@ -136,10 +147,12 @@ const sk_model sk_model_exp_lif = {
     .param_count = SK_COUNT_OF(params),
     .input_kinds = 1 << SK_DRIVE | 1 << SK_POISSON | 1 << SK_EVENTS | 1 << SK_SILENCE | 1 << SK_REFRACTORY,
     .derive = derive,
-    .describe_state = describe_state,
-    .check_state = check_state,
+    .fields = fields,
+    .field_count = SK_COUNT_OF(fields),
+    .default_traced = SK_LIF_MEMBRANE,
+    .count_planes = count_planes,
+    .check_values = check_values,
     .check_input = check_input,
-    .settled_row_bytes = sizeof(sk_lif_row),
-    .settle = settle,
-    .steppers = SK_STEPPERS(exp_lif),
+    .combined_bytes = sizeof(sk_lif_row),
+    .combine = combine,
 };

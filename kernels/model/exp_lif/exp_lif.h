@@ -3,12 +3,12 @@
  * Input that arrives at step t is added after that step's threshold test, so it first matters at t + 1.
  * Steppers therefore add it just before step t + 1, which lets a neuron run delay + 1 steps without hearing
  * from any other, even when the delay is 0. A slice ends by adding the last step's input. */
-#ifndef SPIKED_KERNELS_MODEL_EXP_LIF_H
-#define SPIKED_KERNELS_MODEL_EXP_LIF_H
+#ifndef SPIKED_KERNELS_MODEL_EXP_LIF_EXP_LIF_H
+#define SPIKED_KERNELS_MODEL_EXP_LIF_EXP_LIF_H
 
-#include "kernels/engine.h"
-#include "kernels/model/inputs.h"
-#include "kernels/model/philox.h"
+#include "kernels/math/philox.h"
+#include "kernels/model/input.h"
+#include "kernels/model/input_view.h"
 
 #define SK_LIF_MAX_DELAY 1023
 #define SK_LIF_MAX_PAUSE 1000000000U
@@ -16,7 +16,7 @@
 /* "u" and "g" are f64. "refractory" (u32) is sk_lif_cell.hold. "in_flight" (u32) has flight_words planes of
  * one word a neuron: bit j of their concatenation is a spike whose input is added just before step now + j.
  * Between slices only bits 1 to delay can be set. */
-enum { SK_LIF_U, SK_LIF_G, SK_LIF_HOLD, SK_LIF_IN_FLIGHT };
+enum { SK_LIF_U, SK_LIF_G, SK_LIF_HOLD, SK_LIF_IN_FLIGHT, SK_LIF_MEMBRANE };
 
 typedef struct {
     double leak, fade, couple;
@@ -27,7 +27,7 @@ typedef struct {
     bool decays_gently; /* toward a rest that lasts, and by less than half in a step */
 } sk_lif;
 
-/* What the inputs now mean for one row; sk_inputs.settled holds these. */
+/* What the inputs now mean for one row; sk_inputs.combined holds these. */
 typedef struct {
     double bias;     /* added to u on every step, unless it is 0 */
     uint64_t chance; /* of an event in a step, out of 2^32 */
@@ -90,9 +90,11 @@ SK_INLINE void sk_lif_kick(sk_lif_cell *cell, double amount) {
         cell->u += amount;
 }
 
-/* What a trace shows, in mV. */
-SK_INLINE double sk_lif_potential(const sk_lif *model, const sk_lif_cell *cell) {
-    return cell->u + model->rest;
+/* What a trace of this field shows, once the cell has the step's input. */
+SK_INLINE double sk_lif_sample(const sk_lif *model, const sk_lif_cell *cell, uint32_t field) {
+    if (field == SK_LIF_MEMBRANE)
+        return cell->u + model->rest;
+    return field == SK_LIF_U ? cell->u : field == SK_LIF_G ? cell->g : cell->hold;
 }
 
 #endif

@@ -4,8 +4,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "kernels/core/error.h"
-#include "kernels/core/model.h"
+#include "kernels/model/model.h"
 
 enum { DT, DECAY, THRESHOLD, REFRACTORY, SCALE, FLOOR, KICKS, KICK, BASELINE_MAX };
 
@@ -16,10 +15,14 @@ static const sk_param_info params[] = {
     [REFRACTORY] = {"refractory", 2, 0, UINT8_MAX},
     [SCALE] = {"scale", 0.005, -SK_MAX_MAGNITUDE, SK_MAX_MAGNITUDE},
     [FLOOR] = {"floor", -2, -SK_MAX_MAGNITUDE, SK_MAX_MAGNITUDE},
-    [KICKS] = {"kicks", 300, 0, SK_MAX_KICKS},
+    [KICKS] = {"kicks", SK_ABSENT, 0, SK_MAX_KICKS},
     [KICK] = {"kick", 0.42, -SK_MAX_MAGNITUDE, SK_MAX_MAGNITUDE},
     [BASELINE_MAX] = {"baseline_max", 0.06, -SK_MAX_MAGNITUDE, SK_MAX_MAGNITUDE},
 };
+
+/* Without `kicks`, a neuron gets as many as it would in FlyWire's graph with these. */
+#define FLY_KICKS 300
+#define FLY_NEURONS 139255
 
 /* An f32 stops growing at 2^25 times its addend, and no addend passes 2^15 * SK_MAX_MAGNITUDE^2. */
 #define MAX_MEMBRANE 1e37
@@ -35,38 +38,45 @@ static sk_status derive(const double *values, void *constants, sk_error *error) 
         .baseline_max = values[BASELINE_MAX],
         .floor = values[FLOOR],
         .keep_above = floor_is_minus_zero ? -DBL_TRUE_MIN : values[FLOOR],
-        .noise = {(uint32_t)values[KICKS], values[KICK]},
+        .noise = {.kicks = (uint32_t)fmax(values[KICKS], 0), .kick = values[KICK]},
+        .noise_follows_size = values[KICKS] == SK_ABSENT,
         .refractory = (uint32_t)values[REFRACTORY],
     };
     return SK_OK;
 }
 
-static size_t describe_state(const void *constants, sk_state_spec *specs) {
-    (void)constants;
-    specs[SK_TICK_MEMBRANE] = (sk_state_spec){"membrane", SK_F32, 1, MAX_MEMBRANE};
-    specs[SK_TICK_REFRACTORY] = (sk_state_spec){"refractory", SK_U8, 1, UINT8_MAX};
-    specs[SK_TICK_BASELINE] = (sk_state_spec){"baseline", SK_F32, 1, SK_MAX_MAGNITUDE};
-    return 3;
-}
+#define EVERY_USE (SK_READ | SK_WRITE | SK_TRACE | SK_SAVE)
 
-static void draw_baseline(const void *constants, uint64_t seed, float *baseline, uint32_t neurons) {
+static const sk_field fields[] = {
+    [SK_TICK_MEMBRANE] = {"membrane", "", SK_F32, .limit = MAX_MEMBRANE, .uses = EVERY_USE},
+    [SK_TICK_REFRACTORY] = {"refractory", "steps", SK_U8, .limit = UINT8_MAX, .uses = EVERY_USE},
+    [SK_TICK_BASELINE] = {"baseline", "", SK_F32, .constant = true, .first = SK_FIRST_COMPUTED,
+                          .limit = SK_MAX_MAGNITUDE, .uses = EVERY_USE},
+};
+
+static void draw_baseline(const void *constants, size_t field, uint64_t seed, void *values, size_t neurons) {
+    (void)field;
+    float *baseline = values;
     const sk_tick *model = constants;
     for (uint32_t first = 0; first < neurons; first += 4) {
-        sk_philox_block block = sk_philox(seed, SK_STREAM_BASELINE, 0, first / 4);
+        sk_philox_block block = sk_philox(seed, SK_STREAM_FIRST_VALUES, 0, first / 4);
         for (uint32_t k = 0; k < 4 && first + k < neurons; k++)
             baseline[first + k] = (float)(block.word[k] * 0x1p-32 * model->baseline_max);
     }
 }
 
-sk_tick_noise sk_tick_noise_now(const sk_tick *model, const sk_inputs *inputs) {
-    sk_tick_noise noise = model->noise;
-    for (const sk_source *source = inputs->sources; source < inputs->sources + inputs->source_count; source++)
-        if (source->kind == SK_NOISE && !source->muted)
-            noise = (sk_tick_noise){source->kicks, inputs->values[source->first_value]};
+sk_tick_noise sk_tick_noise_now(const sk_tick *model, uint32_t neurons, const sk_input *inputs,
+                                size_t count) {
+    sk_tick_noise noise = {model->noise.kicks, neurons, model->noise.kick};
+    if (model->noise_follows_size) {
+        noise.kicks = (uint32_t)sk_ceil_div((uint64_t)neurons * FLY_KICKS, FLY_NEURONS);
+        noise.among = (uint32_t)((uint64_t)noise.kicks * FLY_NEURONS / FLY_KICKS);
+    }
+    for (const sk_input *input = inputs; input < inputs + count; input++)
+        if (input->kind == SK_NOISE && !input->muted)
+            noise = (sk_tick_noise){input->kicks, neurons, sk_value_at(input->value_type, input->values, 0)};
     return noise;
 }
-
-SK_DECLARE_STEPPERS(tick)
 
 const sk_model sk_model_tick = {
     .name = "tick",
@@ -75,7 +85,8 @@ const sk_model sk_model_tick = {
     .input_kinds = 1 << SK_DRIVE | 1 << SK_NOISE | 1 << SK_EVENTS,
     .has_gains = true,
     .derive = derive,
-    .describe_state = describe_state,
-    .draw_baseline = draw_baseline,
-    .steppers = SK_STEPPERS(tick),
+    .fields = fields,
+    .field_count = SK_COUNT_OF(fields),
+    .default_traced = SK_TICK_MEMBRANE,
+    .compute_first = draw_baseline,
 };

@@ -1,17 +1,18 @@
 /* The tick model's arithmetic. Every sum is formed in f64 and rounded to f32 before the next. */
-#ifndef SPIKED_KERNELS_MODEL_TICK_H
-#define SPIKED_KERNELS_MODEL_TICK_H
+#ifndef SPIKED_KERNELS_MODEL_TICK_TICK_H
+#define SPIKED_KERNELS_MODEL_TICK_TICK_H
 
-#include "kernels/engine.h"
-#include "kernels/model/inputs.h"
-#include "kernels/model/philox.h"
+#include "kernels/math/philox.h"
+#include "kernels/model/input.h"
+#include "kernels/model/input_view.h"
 
 SK_BEGIN_C
 
 enum { SK_TICK_MEMBRANE, SK_TICK_REFRACTORY, SK_TICK_BASELINE }; /* f32, u8, f32 */
 
+/* Each kick picks one of `among` neurons, and is lost if the graph has no such neuron. */
 typedef struct {
-    uint32_t kicks;
+    uint32_t kicks, among;
     double kick;
 } sk_tick_noise;
 
@@ -20,29 +21,26 @@ typedef struct {
     double floor;
     double keep_above; /* a sum above this is its own IEEE maximum with the floor, signed zeros included */
     sk_tick_noise noise;
+    bool noise_follows_size;
     uint32_t refractory;
 } sk_tick;
 
-/* The model's noise, or that of the newest noise input. `inputs` is in host memory. */
-sk_tick_noise sk_tick_noise_now(const sk_tick *model, const sk_inputs *inputs);
+/* The model's noise, or that of the newest noise input. */
+sk_tick_noise sk_tick_noise_now(const sk_tick *model, uint32_t neurons, const sk_input *inputs, size_t count);
 
 SK_INLINE float sk_tick_add(float membrane, double amount) {
     return (float)((double)membrane + amount);
 }
 
-/* A row's drives and pulses, then its events. `values_at` holds sk_source_values_at for each source. */
-SK_INLINE float sk_tick_stimulate(const sk_inputs *inputs, const uint32_t *values_at, uint32_t row,
-                                  uint64_t step, float membrane) {
-    uint32_t terms_end = inputs->term_start[row + 1], events_end = inputs->event_start[row + 1];
-    for (uint32_t k = inputs->term_start[row]; k < terms_end; k++) {
-        sk_term term = inputs->terms[k];
-        uint32_t at = values_at[term.source];
-        if (at != SK_SOURCE_OFF)
-            membrane = sk_tick_add(membrane, inputs->values[at + term.column]);
+/* Adds a row's drives and pulses. `values_at` holds sk_input_values_at for each of the network's inputs. */
+SK_INLINE float sk_tick_drive(const sk_input_table *table, const uint32_t *values_at, uint32_t row,
+                              float membrane) {
+    for (uint32_t k = table->term_start[row], end = table->term_start[row + 1]; k < end; k++) {
+        sk_term term = table->terms[k];
+        uint32_t at = values_at[table->first_input + term.input];
+        if (at != SK_INPUT_OFF)
+            membrane = sk_tick_add(membrane, table->values[at + term.column]);
     }
-    for (uint32_t k = sk_first_event(inputs, row, step); k < events_end && inputs->event_steps[k] == step;
-         k++)
-        membrane = sk_tick_add(membrane, inputs->event_amounts[k]);
     return membrane;
 }
 

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/model/exact.h"
+#include "kernels/math/exact.h"
 
 enum { NOISE, BASELINE, POISSON };
 
@@ -66,8 +66,8 @@ void plain_reset(plain *net, uint64_t seed, bool keep_gains) {
     for (uint32_t i = 0; i < net->wiring.neurons; i++) {
         if (net->is_tick) {
             net->membrane[i] = net->wait[i] = 0;
-            net->baseline[i] = net->spec.baseline
-                                   ? net->spec.baseline[i]
+            net->baseline[i] = net->spec.first_count
+                                   ? ((const float *)net->spec.firsts->values)[i]
                                    : (float)(plain_random(seed, BASELINE, 0, i) * 0x1p-32 * most);
         } else {
             net->u[i] = net->g[i] = 0;
@@ -91,11 +91,19 @@ static bool is_on(const sk_input *input, uint64_t step) {
     return step >= input->origin && (step - input->origin) % input->period < input->on_steps;
 }
 
+static double value_at(const sk_input *input, size_t index) {
+    float narrow;
+    double wide;
+    if (input->value_type == SK_F32)
+        return *(float *)memcpy(&narrow, (const char *)input->values + index * sizeof narrow, sizeof narrow);
+    return *(double *)memcpy(&wide, (const char *)input->values + index * sizeof wide, sizeof wide);
+}
+
 static double value_of(const sk_input *input, size_t entry, uint64_t step) {
     if (input->value_count == 1)
-        return input->values[0];
+        return value_at(input, 0);
     uint64_t frame = step < input->origin ? 0 : (step - input->origin) / sk_max(input->frame_steps, 1);
-    return input->values[frame % (input->value_count / input->neuron_count) * input->neuron_count + entry];
+    return value_at(input, frame % (input->value_count / input->neuron_count) * input->neuron_count + entry);
 }
 
 /* Each entry of each input of a kind that applies in this step, in order. */
@@ -111,15 +119,22 @@ static void add_rounded(float *membrane, double amount) {
 
 static void stimulate_tick(plain *net) {
     double kicks = param(&net->spec.params, "kicks"), kick = param(&net->spec.params, "kick");
+    uint64_t among = net->wiring.neurons;
+    if (kicks == SK_ABSENT) {
+        kicks = ceil(net->wiring.neurons * 300.0 / 139255);
+        among = (uint64_t)floor(kicks * 139255 / 300);
+    }
     for (size_t k = 0; k < net->input_count; k++) {
         if (net->inputs[k].kind == SK_NOISE && !net->inputs[k].muted) {
             kicks = net->inputs[k].kicks;
-            kick = net->inputs[k].values[0];
+            among = net->wiring.neurons;
+            kick = value_at(&net->inputs[k], 0);
         }
     }
     for (uint32_t k = 0; k < kicks; k++) {
-        uint64_t word = plain_random(net->spec.seed, NOISE, net->step, k);
-        add_rounded(&net->membrane[word * net->wiring.neurons >> 32], kick);
+        uint64_t neuron = plain_random(net->spec.seed, NOISE, net->step, k) * among >> 32;
+        if (neuron < net->wiring.neurons)
+            add_rounded(&net->membrane[neuron], kick);
     }
     FOR_ENTRIES(net, SK_DRIVE, input, k) {
         add_rounded(&net->membrane[input->neurons[k]], value_of(input, k, net->step));
@@ -243,6 +258,13 @@ void plain_step(plain *net) {
     net->step++;
 }
 
-double plain_sample(const plain *net, uint32_t neuron) {
-    return net->is_tick ? net->membrane[neuron] : net->u[neuron] + param(&net->spec.params, "rest");
+double plain_sample(const plain *net, const char *variable, uint32_t neuron) {
+    if (strcmp(variable, "membrane") == 0)
+        return net->is_tick ? net->membrane[neuron] : net->u[neuron] + param(&net->spec.params, "rest");
+    if (strcmp(variable, "refractory") == 0 && !net->is_tick)
+        return net->awake_at[neuron] >= net->step ? (double)(net->awake_at[neuron] + 1 - net->step)
+                                                  : net->fired[neuron];
+    if (net->is_tick)
+        return strcmp(variable, "baseline") == 0 ? net->baseline[neuron] : (float)net->wait[neuron];
+    return strcmp(variable, "u") == 0 ? net->u[neuron] : net->g[neuron];
 }

@@ -52,7 +52,7 @@ uint32_t plain_random(uint64_t seed, uint32_t stream, uint64_t step, uint32_t in
 plain *plain_create(const sk_wiring *wiring, const sk_network_spec *spec);
 void plain_reset(plain *net, uint64_t seed, bool keep_gains);
 void plain_step(plain *net);
-double plain_sample(const plain *net, uint32_t neuron);
+double plain_sample(const plain *net, const char *variable, uint32_t neuron);
 
 void plain_set_learning(plain *net, const sk_learning_rule *rule, const uint32_t *edges, size_t count);
 void plain_set_readout(plain *net, uint32_t slot, const sk_readout_spec *spec);

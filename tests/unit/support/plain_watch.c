@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/model/exact.h"
+#include "kernels/math/exact.h"
 #include "tests/unit/support/plain.h"
 
 enum { POTENTIATION, DEPRESSION, PAIR_TAU, WINDOW, TRACE_TAU, LIMIT, RATE, RECOVERY, MIN_GAIN, MAX_GAIN };

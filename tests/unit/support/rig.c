@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/cpu/team.h"
 #include "kernels/cpu/vector.h"
+#include "kernels/cuda/card.h"
 
 #define LATEST_NOTES 24
 
@@ -52,6 +54,19 @@ void rig_cases(unsigned count, unsigned quick_count, void (*check)(unsigned numb
     }
 }
 
+void force_blocks(const backend *on, uint32_t blocks, uint32_t warps) {
+    if (sk_device_describe(on->device)->backend != SK_CUDA)
+        return;
+    sk_cuda_device *card = on->device->own;
+    card->forced_blocks = blocks;
+    card->forced_warps = warps;
+}
+
+void force_threads(const backend *on, uint32_t count) {
+    if (sk_device_describe(on->device)->backend == SK_CPU)
+        sk_team_force(on->device, count);
+}
+
 static char *note_at(size_t index) {
     return notes[index < LATEST_NOTES ? index : LATEST_NOTES + index % LATEST_NOTES];
 }
@@ -88,14 +103,6 @@ void expect_number(const char *what, uint64_t got, uint64_t wanted) {
         rig_fail("%s is %" PRIu64 ", not %" PRIu64, what, got, wanted);
 }
 
-static double value_of(sk_type type, const void *at) {
-    if (type == SK_F64)
-        return *(const double *)at;
-    if (type == SK_F32)
-        return *(const float *)at;
-    return type == SK_U32 ? *(const uint32_t *)at : *(const uint8_t *)at;
-}
-
 void expect_bits(const char *what, sk_type type, const void *got, const void *wanted, size_t count) {
     size_t size = sk_type_size(type), wrong = 0, first = 0;
     if (count == 0 || memcmp(got, wanted, count * size) == 0)
@@ -106,9 +113,8 @@ void expect_bits(const char *what, sk_type type, const void *got, const void *wa
             wrong++;
         }
     }
-    rig_fail("%s[%zu] is %.17g, not %.17g; %zu of %zu differ", what, first,
-             value_of(type, (const char *)got + first * size),
-             value_of(type, (const char *)wanted + first * size), wrong, count);
+    rig_fail("%s[%zu] is %.17g, not %.17g; %zu of %zu differ", what, first, sk_value_at(type, got, first),
+             sk_value_at(type, wanted, first), wrong, count);
 }
 
 void expect_active(const sk_active *got, const uint64_t *counts, uint32_t neurons) {
@@ -205,7 +211,8 @@ static int run_on(const char *name, const struct CMUnitTest *tests, size_t count
     const char *demanded = getenv("SPIKED_TEST_BACKEND");
     sk_status status = open_backend(strcmp(name, "cuda") == 0 ? SK_CUDA : SK_CPU, &tested);
     printf("Back end %s: %s\n", name, status == SK_OK ? "open" : rig_error.message);
-    if (status != SK_OK && (status != SK_NO_DEVICE || (demanded && strcmp(demanded, name) == 0)))
+    if (status != SK_OK && ((status != SK_NO_DEVICE && status != SK_DEVICE_UNUSABLE) ||
+                            (demanded && strcmp(demanded, name) == 0)))
         return 1;
     if (strcmp(name, "plain") == 0)
         tested.device->own = (void *)&sk_cpu_plain_loops;

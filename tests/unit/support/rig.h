@@ -14,7 +14,7 @@
 #include <cmocka.h>
 
 #include "kernels/engine.h"
-#include "kernels/model/portable.h"
+#include "kernels/math/portable.h"
 
 typedef struct {
     sk_device *device;
@@ -28,6 +28,13 @@ extern bool rig_quick;
 /* Runs the tests on each back end. Each test begins with rig_begin. */
 int rig_main(int argc, char **argv, const struct CMUnitTest *tests, size_t count);
 void rig_begin(void);
+
+/* On a CPU, makes slices use so many threads; 0 leaves it to the engine again. */
+void force_threads(const backend *on, uint32_t count);
+
+/* On a GPU, described networks made from now on take at most so many blocks, of so many warps. 0 lets the
+ * engine choose. */
+void force_blocks(const backend *on, uint32_t blocks, uint32_t warps);
 
 /* For tests that need no back end, and so run once. */
 int rig_main_on_host(const struct CMUnitTest *tests, size_t count);

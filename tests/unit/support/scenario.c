@@ -38,7 +38,7 @@ static void *keep(const void *from, size_t bytes) {
 
 sk_wiring fly_like_wiring(uint32_t neurons, uint32_t edges) {
     sk_wiring made;
-    MUST(sk_wiring_generate(neurons, edges, draw(), &made, &rig_error));
+    MUST(sk_wiring_generate(neurons, edges, draw(), NULL, &made, &rig_error));
     sk_wiring kept = {neurons, edges, keep(made.indptr, (neurons + 1) * sizeof(uint32_t)),
                       keep(made.targets, edges * sizeof(uint32_t)),
                       keep(made.weights, edges * sizeof(int16_t))};
@@ -47,7 +47,10 @@ sk_wiring fly_like_wiring(uint32_t neurons, uint32_t edges) {
 }
 
 sk_network_spec default_spec(const char *model) {
-    return (sk_network_spec){.params = sk_params_default(sk_model_find(model)), .seed = draw()};
+    sk_network_spec spec = {.params = sk_params_default(sk_model_find(model)), .seed = draw()};
+    if (strcmp(model, "tick") == 0)
+        set_param(&spec.params, "kicks", 300); /* so that even a small graph is busy */
+    return spec;
 }
 
 static uint64_t draw_first_step(void) {
@@ -67,14 +70,16 @@ sk_network_spec draw_tick_spec(uint32_t neurons) {
     set_param(params, "refractory", PICK(0, 1, 2, 2, 7, 255));
     set_param(params, "scale", unit * PICK(0.005, 0.005, 0.0005, 0.1, 0x1p-7, 0x1p-25, 0x1p-28, -0.003, 0));
     set_param(params, "floor", unit * PICK(-2, -2, 0.0, -0.0, -0.25, -0.1, 0.1, -1000));
-    set_param(params, "kicks", PICK(0, 1, 300, floor(neurons / 8.0) + 2, floor(neurons / 8.0) + 3));
+    set_param(params, "kicks",
+              PICK(SK_ABSENT, 0, 1, 300, floor(neurons / 8.0) + 2, floor(neurons / 8.0) + 3));
     set_param(params, "kick", unit * PICK(0.42, 0.42, 0.5, -0.1, -0.0));
     set_param(params, "baseline_max", unit * PICK(0.06, 0.06, 0.3, 0));
     if (one_in(3)) {
         float *baseline = NEW(float, neurons);
         for (uint32_t i = 0; i < neurons; i++)
             baseline[i] = (float)(unit * PICK(0.0, -0.0, 0.0625, 0.25, 1, -0.01, 0.07));
-        spec.baseline = baseline;
+        spec.firsts = keep(&(sk_first_values){"baseline", SK_F32, baseline, neurons}, sizeof *spec.firsts);
+        spec.first_count = 1;
     }
     return spec;
 }
@@ -112,15 +117,20 @@ static double draw_value(const sk_params *params, sk_input_kind kind) {
 }
 
 void redraw_values(const sk_params *params, sk_input *input) {
-    double *values = NEW(double, input->value_count);
-    for (size_t k = 0; k < input->value_count; k++)
-        values[k] = draw_value(params, input->kind);
+    input->value_type = input->kind != SK_REFRACTORY && one_in(2) ? SK_F32 : SK_F64;
+    size_t size = sk_type_size(input->value_type);
+    char *values = NEW(char, input->value_count *size + 1) + 1; /* not aligned */
+    for (size_t k = 0; k < input->value_count; k++) {
+        double value = draw_value(params, input->kind);
+        memcpy(values + k * size, size == sizeof value ? (void *)&value : &(float){(float)value}, size);
+    }
     input->values = values;
+    input->revision = sk_unique_number();
 }
 
 sk_input draw_input(const sk_params *params, sk_input_kind kind, uint32_t entries, uint32_t neurons,
                     uint64_t first_step, uint32_t steps) {
-    sk_input input = {.kind = kind, .value_count = kind != SK_SILENCE};
+    sk_input input = {.kind = kind, .value_count = kind != SK_SILENCE, .identity = sk_unique_number()};
     if (kind == SK_NOISE) {
         input.kicks = entries;
     } else {
@@ -166,6 +176,7 @@ sk_input steady_input(sk_input_kind kind, const uint32_t *neurons, size_t count,
                       .neurons = neurons,
                       .neuron_count = count,
                       .values = keep(&value, sizeof value),
+                      .value_type = SK_F64,
                       .value_count = kind != SK_SILENCE};
 }
 

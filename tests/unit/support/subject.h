@@ -1,4 +1,4 @@
-/* A network of the engine's and its plain twin. Every change goes to both, and every output is compared. */
+/* A network of the engine's and its plain oracle. Every change goes to both, and every output is compared. */
 #ifndef SPIKED_TESTS_UNIT_SUPPORT_SUBJECT_H
 #define SPIKED_TESTS_UNIT_SUPPORT_SUBJECT_H
 
@@ -6,7 +6,7 @@
 #include "tests/unit/support/scenario.h"
 
 typedef struct {
-    plain *twin;
+    plain *oracle;
     backend *home;
     sk_account account;
     sk_graph *graph;
@@ -26,12 +26,13 @@ void subject_set_readout(subject *net, uint32_t slot, const sk_readout_spec *spe
 /* Saves the network through its arrays, and restores it on this back end. Counts start again. */
 void subject_move(subject *net, backend *home);
 
-/* Steps the twin as far as the slice went. */
+/* Steps the oracle as far as the slice went. */
 void subject_check_slice(subject *net, const sk_slice *slice, const sk_result *result);
 void subject_check_state(subject *net);
 
 /* Repeats the slice, with its rewards and its clearing only once, until all its steps have run. */
 void subject_run(subject *net, sk_slice slice);
+void subject_finish(subject *net, sk_slice slice, const sk_result *first_result);
 
 /* Runs random slices, with random changes between them. */
 void subject_exercise(subject *net, uint32_t steps);
