@@ -1,5 +1,6 @@
 /* The process: it owns the loop, the server, and the handles that tell it to stop. */
-#include "daemon/scheduler/scheduler.h"
+#include "daemon/server/doctor.h"
+#include "daemon/server/server.h"
 
 #include <malloc.h>
 #include <signal.h>
@@ -57,15 +58,15 @@ static void on_stdin(uv_poll_t *handle, int status, int events) {
 
 /* These handles do not keep the loop running: it ends when the server has closed its own. */
 static void watch_signal(uv_signal_t *handle, struct server *server, int number) {
-    uv_signal_init(server->loop, handle);
+    uv_signal_init(uv_default_loop(), handle);
     handle->data = server;
     uv_signal_start(handle, on_signal, number);
     uv_unref((uv_handle_t *)handle);
 }
 
 static bool watch_stdin(uv_poll_t *handle, struct server *server, struct fault *why) {
-    if (uv_poll_init(server->loop, handle, STDIN_FILENO) != 0)
-        return fail(why, FAULT(INVALID), "--exit-with-stdin needs a pipe or a terminal as standard input");
+    if (uv_poll_init(uv_default_loop(), handle, STDIN_FILENO) != 0)
+        return fail(why, FAULT_INVALID, "--exit-with-stdin needs a pipe or a terminal as standard input");
     handle->data = server;
     uv_poll_start(handle, UV_READABLE | UV_DISCONNECT, on_stdin);
     uv_unref((uv_handle_t *)handle);
@@ -83,6 +84,11 @@ int main(int argc, char **argv) {
     daemon_config *config = config_from_command_line(argc, argv, &status);
     if (!config)
         return status;
+    if (config->doctor) {
+        status = doctor_report(config) ? EXIT_SUCCESS : EXIT_FAILURE;
+        config_free(config);
+        return status;
+    }
     if (sodium_init() < 0) {
         log_error("libsodium could not start");
         return EXIT_FAILURE;
@@ -93,18 +99,18 @@ int main(int argc, char **argv) {
     allow_descriptors();
 
     uv_loop_t *loop = uv_default_loop();
-    struct server server = {.loop = loop};
+    static struct server server;
     uv_signal_t terminate, interrupt;
     uv_poll_t input;
     watch_signal(&terminate, &server, SIGTERM);
     watch_signal(&interrupt, &server, SIGINT);
 
     struct fault why = {0};
-    if (!server_start(&server, loop, config, &why) ||
+    if (!server_start(&server, config, &why) ||
         (config->exit_with_stdin && !watch_stdin(&input, &server, &why))) {
         log_error("cannot start", log_text("reason", why.message));
         server_stop(&server);
-    } else if (server.scheduler->on_gpu) {
+    } else if (server.scheduler.on_gpu) {
         warm_heap();
     }
     uv_run(loop, UV_RUN_DEFAULT);
@@ -113,5 +119,5 @@ int main(int argc, char **argv) {
     uv_walk(loop, close_handle, NULL);
     uv_run(loop, UV_RUN_DEFAULT);
     uv_loop_close(loop);
-    return failed(&why) || server.unsaved ? EXIT_FAILURE : EXIT_SUCCESS;
+    return failed(&why) || server.storage.unsaved ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,6 +1,6 @@
 #include "daemon/base/arena.h"
 
-#include "daemon/log/log.h"
+#include "daemon/base/log.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -27,7 +27,7 @@ struct arena {
     char *unused;
     struct chunk *chunks;
     struct cleanup *cleanups;
-    alignas(max_align_t) char first[FIRST_BYTES];
+    alignas(max_align_t) char first[];
 };
 
 static void *or_abort(void *memory) {
@@ -50,7 +50,7 @@ void *grow_records(void *items, size_t count, size_t *capacity, size_t size) {
 }
 
 static void *no_memory(size_t count, size_t size, struct fault *why) {
-    fail(why, FAULT(NO_MEMORY), "the host has no memory left for %zu values of %zu bytes", count, size);
+    fail(why, FAULT_NO_MEMORY, "the host has no memory left for %zu values of %zu bytes", count, size);
     return NULL;
 }
 
@@ -63,15 +63,19 @@ void *new_array(size_t count, size_t size, struct fault *why) {
     return memory ? memory : no_memory(count, size, why);
 }
 
-struct arena *arena_new(sk_account *account) {
-    struct arena *arena = or_abort(malloc(sizeof *arena));
-    memset(arena, 0, offsetof(struct arena, first));
+struct arena *arena_sized(sk_account *account, size_t first_bytes) {
+    struct arena *arena = or_abort(malloc(sizeof *arena + first_bytes));
+    memset(arena, 0, sizeof *arena);
     atomic_init(&arena->holders, 1);
     arena->account = account;
-    arena->bytes = sizeof *arena;
+    arena->bytes = sizeof *arena + first_bytes;
     arena->unused = arena->first;
-    arena->room = FIRST_BYTES;
+    arena->room = first_bytes;
     return arena;
+}
+
+struct arena *arena_new(sk_account *account) {
+    return arena_sized(account, FIRST_BYTES);
 }
 
 struct arena *arena_retain(struct arena *arena) {
@@ -125,10 +129,17 @@ static void *take(struct arena *arena, size_t size) {
 }
 
 bool arena_charge(struct arena *arena, size_t bytes, struct fault *why) {
-    if (arena->account && !charge(arena->account, bytes, why))
+    if (!arena->account)
+        return true;
+    if (!charge(arena->account, bytes, why))
         return false;
     arena->charged += bytes;
     return true;
+}
+
+bool arena_charge_all(struct arena *arena, sk_account *account, struct fault *why) {
+    arena->account = account;
+    return arena->bytes <= arena->charged || arena_charge(arena, arena->bytes - arena->charged, why);
 }
 
 void *arena_array(struct arena *arena, size_t count, size_t size, struct fault *why) {

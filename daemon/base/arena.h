@@ -19,13 +19,17 @@ void *grow_records(void *items, size_t count, size_t *capacity, size_t size);
 /* Uninitialised memory from malloc, of a size that a client chose. */
 void *new_array(size_t count, size_t size, struct fault *why);
 
-struct arena *arena_new(sk_account *account); /* the account may be NULL */
+struct arena *arena_new(sk_account *account);                       /* the account may be NULL */
+struct arena *arena_sized(sk_account *account, size_t first_bytes); /* for when there are very many */
 struct arena *arena_retain(struct arena *arena);
 void arena_release(struct arena *arena); /* accepts NULL */
 size_t arena_bytes(const struct arena *arena);
 
 /* Charges its account for memory that ends with it. */
 bool arena_charge(struct arena *arena, size_t bytes, struct fault *why);
+
+/* Charges all that it holds, records too, to the account that it has, or to this one if it has none. */
+bool arena_charge_all(struct arena *arena, sk_account *account, struct fault *why);
 
 /* Like new_array, charged to the arena's account. All allocations are aligned for any type. */
 void *arena_array(struct arena *arena, size_t count, size_t size, struct fault *why);

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-bool fail(struct fault *why, PB(ErrorCode) code, const char *format, ...) {
+bool fail(struct fault *why, enum fault_code code, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     why->code = code;
@@ -26,10 +26,12 @@ bool fail_within(struct fault *why, const char *format, ...) {
 }
 
 bool engine_ok(sk_status status, const sk_error *error, struct fault *why) {
-    static const PB(ErrorCode) codes[] = {
-        [SK_INVALID] = FAULT(INVALID),       [SK_LIMIT] = FAULT(LIMIT),
-        [SK_NO_MEMORY] = FAULT(NO_MEMORY),   [SK_QUOTA] = FAULT(QUOTA),
-        [SK_NO_DEVICE] = FAULT(UNAVAILABLE), [SK_DEVICE_FAILED] = FAULT(UNAVAILABLE),
+    static const enum fault_code codes[] = {
+        [SK_INVALID] = FAULT_INVALID,       [SK_LIMIT] = FAULT_LIMIT,
+        [SK_NO_MEMORY] = FAULT_NO_MEMORY,   [SK_QUOTA] = FAULT_QUOTA,
+        [SK_CANCELLED] = FAULT_CONFLICT,    [SK_DEVICE_UNUSABLE] = FAULT_UNAVAILABLE,
+        [SK_NO_DEVICE] = FAULT_UNAVAILABLE, [SK_DEVICE_FAILED] = FAULT_UNAVAILABLE,
+        [SK_NOT_FINITE] = FAULT_INVALID,
     };
     if (status == SK_OK)
         return true;
@@ -40,5 +42,10 @@ bool engine_ok(sk_status status, const sk_error *error, struct fault *why) {
 
 bool charge(sk_account *account, uint64_t bytes, struct fault *why) {
     sk_error error;
-    return sk_account_charge(account, bytes, &error) == SK_OK || fail(why, FAULT(QUOTA), "%s", error.message);
+    return sk_account_charge(account, bytes, &error) == SK_OK || fail(why, FAULT_QUOTA, "%s", error.message);
+}
+
+bool charge_anyway(sk_account *account, uint64_t bytes) {
+    sk_account_refund(account, -bytes); /* unlike a charge, a refund is never refused */
+    return true;
 }

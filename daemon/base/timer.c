@@ -17,9 +17,15 @@ uint64_t now_ns(void) {
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
-struct timer *timer_new(uv_loop_t *loop, void (*ring)(void *context), void *context) {
+uint64_t unix_time_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / NS_PER_MS;
+}
+
+struct timer *timer_new(void (*ring)(void *context), void *context) {
     struct timer *timer = new_record(sizeof *timer);
-    uv_timer_init(loop, &timer->handle);
+    uv_timer_init(uv_default_loop(), &timer->handle);
     timer->handle.data = timer;
     timer->ring = ring;
     timer->context = context;

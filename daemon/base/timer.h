@@ -13,8 +13,9 @@
 struct timer;
 
 uint64_t now_ns(void); /* CLOCK_MONOTONIC */
+uint64_t unix_time_ms(void);
 
-struct timer *timer_new(uv_loop_t *loop, void (*ring)(void *context), void *context);
+struct timer *timer_new(void (*ring)(void *context), void *context);
 void timer_start(struct timer *timer, uint64_t ms);
 void timer_stop(struct timer *timer);
 bool timer_running(const struct timer *timer);

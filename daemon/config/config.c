@@ -1,4 +1,5 @@
 /* A config's life: its defaults, the checks across settings, and its end. */
+#include "daemon/config/certificate.h"
 #include "daemon/config/settings.h"
 
 #include <arpa/inet.h>
@@ -17,6 +18,7 @@ daemon_config *config_defaults(void) {
             .log_level = LOG_LEVEL_INFO,
             .snapshot_seconds = 300,
             .overdue_seconds = 30,
+            .abandoned_job_seconds = 60,
             .default_quota = {.queued_requests = 4096, .priority_percent = 50},
         };
     return config;
@@ -44,13 +46,17 @@ const quota_limits *config_quota(const daemon_config *config, const char *user) 
     return &config->default_quota;
 }
 
-static bool add_default_listener(daemon_config *config, config_problem *problem) {
-    char address[4096];
+void config_default_address(char *address, size_t capacity) {
     const char *runtime = getenv("XDG_RUNTIME_DIR");
     if (runtime && *runtime)
-        snprintf(address, sizeof address, "ipc://%s/spiked/spiked.sock", runtime);
+        snprintf(address, capacity, "ipc://%s/spiked/spiked.sock", runtime);
     else
-        snprintf(address, sizeof address, "ipc:///tmp/spiked-%u/spiked.sock", (unsigned)geteuid());
+        snprintf(address, capacity, "ipc:///tmp/spiked-%u/spiked.sock", (unsigned)geteuid());
+}
+
+static bool add_default_listener(daemon_config *config, config_problem *problem) {
+    char address[4096];
+    config_default_address(address, sizeof address);
     config->default_listener = true;
     return text_list_add(&config->listen, address, problem);
 }
@@ -65,6 +71,11 @@ static bool is_loopback(const char *host) {
     return strcmp(host, "localhost") == 0;
 }
 
+/* getaddrinfo would take a larger number modulo 65536. */
+static bool has_port(const nng_url *url) {
+    return *url->u_port && strtoul(url->u_port, NULL, 10) <= UINT16_MAX;
+}
+
 static bool check_url(const daemon_config *config, const nng_url *url, config_problem *problem) {
     const char *address = url->u_rawurl;
     if (strcmp(url->u_scheme, "ipc") == 0) {
@@ -75,8 +86,8 @@ static bool check_url(const daemon_config *config, const nng_url *url, config_pr
     bool tls = strcmp(url->u_scheme, "tls+tcp") == 0;
     if (!tls && strcmp(url->u_scheme, "tcp") != 0)
         return config_refuse(problem, "%s must begin with ipc://, tcp:// or tls+tcp://", address);
-    if (!*url->u_port)
-        return config_refuse(problem, "%s needs a port", address);
+    if (!has_port(url))
+        return config_refuse(problem, "%s needs a port from 0 to 65535", address);
     if (tls)
         return (config->tls_certificate && config->tls_key) ||
                config_refuse(problem, "%s needs the settings tls_certificate and tls_key", address);
@@ -99,11 +110,20 @@ static bool check_listener(const daemon_config *config, const char *address, con
 
 static bool check_metrics(const char *address, config_problem *problem) {
     nng_url *url = NULL;
-    bool valid = nng_url_parse(&url, address) == 0 && strcmp(url->u_scheme, "http") == 0;
+    bool valid = nng_url_parse(&url, address) == 0 && strcmp(url->u_scheme, "http") == 0 && has_port(url);
     if (url)
         nng_url_free(url);
     return valid ||
            config_refuse(problem, "metrics_listen must be like http://HOST:PORT, not \"%s\"", address);
+}
+
+static bool check_certificate(const daemon_config *config, config_problem *problem) {
+    if (!config->tls_certificate && !config->tls_key)
+        return true;
+    SSL_CTX *context = certificate_load(config, problem);
+    bool valid = context != NULL;
+    SSL_CTX_free(context);
+    return valid;
 }
 
 bool config_complete(daemon_config *config, config_problem *problem) {
@@ -112,7 +132,9 @@ bool config_complete(daemon_config *config, config_problem *problem) {
     for (size_t i = 0; i < config->listen.count; i++)
         if (!check_listener(config, config->listen.items[i], problem))
             return false;
-    return !config->metrics_listen || check_metrics(config->metrics_listen, problem);
+    return (!config->metrics_listen || check_metrics(config->metrics_listen, problem)) &&
+           check_certificate(config, problem) &&
+           (config->state || config->temporary || state_folder_choose(config, problem));
 }
 
 static bool same_text(const char *a, const char *b) {

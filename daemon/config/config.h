@@ -4,7 +4,7 @@
 #ifndef SPIKED_DAEMON_CONFIG_CONFIG_H
 #define SPIKED_DAEMON_CONFIG_CONFIG_H
 
-#include "daemon/log/log.h"
+#include "daemon/base/log.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -44,6 +44,8 @@ typedef struct daemon_config {
     int devices[CONFIG_MAX_DEVICES];
     size_t device_count;  /* 0 for the first alone */
     char *state;          /* NULL if nothing is stored */
+    bool temporary;       /* no default folder: nothing is stored unless a folder is named */
+    bool default_state;   /* `state` is the default folder */
     char *metrics_listen; /* an http:// address, or NULL */
 
     /* These follow a reload. */
@@ -51,13 +53,15 @@ typedef struct daemon_config {
     uint64_t device_memory;    /* the whole daemon's, on each device; 0 for no limit */
     uint64_t snapshot_seconds; /* 0 for no periodic snapshots */
     uint64_t overdue_seconds;  /* a slice or a turn of the loop that takes longer fails the health check */
+    uint64_t abandoned_job_seconds; /* how long a job with no name outlives its clients */
+    bool metrics_users;             /* whether /metrics may name users */
     text_list administrators;
     quota_limits default_quota;
     user_quota *user_quotas;
     size_t user_quota_count;
 
     /* From the command line alone. */
-    bool exit_with_stdin, check;
+    bool exit_with_stdin, check, doctor;
     int argc;
     char **argv; /* borrowed */
 } daemon_config;

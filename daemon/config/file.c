@@ -138,7 +138,8 @@ static bool parse(reader *reader, const char *text) {
     return valid;
 }
 
-char *config_read_text(const char *path, config_problem *problem) {
+/* A whole text file, from malloc. */
+static char *read_text(const char *path, config_problem *problem) {
     FILE *file = fopen(path, "re");
     size_t capacity = 1;
     char *text = malloc(capacity);
@@ -160,7 +161,7 @@ char *config_read_text(const char *path, config_problem *problem) {
 
 bool config_apply_file(daemon_config *config, const char *path, config_problem *problem) {
     /* libconfig's own reader exits the process if a read fails, which a reload must never do. */
-    char *text = config_read_text(path, problem);
+    char *text = read_text(path, problem);
     bool valid = text && parse(&(reader){.config = config, .path = path, .problem = problem}, text);
     free(text);
     return valid;

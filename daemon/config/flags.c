@@ -1,6 +1,7 @@
 /* The command line, which overrides the file. */
 #include "daemon/config/settings.h"
-#include "daemon/users/tls.h"
+
+#include "spiked/version.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -9,7 +10,9 @@
 
 static const char help[] =
     "Usage: spiked [OPTION]...\n"
-    "Keep spiking networks resident on a GPU, and serve them over RPC.\n"
+    "       spiked doctor [OPTION]...\n"
+    "Keep spiking networks resident on a GPU, and serve them over RPC. With doctor, only say which\n"
+    "back end, socket and state folder those options would use, and why.\n"
     "\n"
     "  --listen URL           ipc:///PATH, tcp://HOST:PORT or tls+tcp://HOST:PORT; may be repeated\n"
     "                         (default: a private socket, which clients find by themselves)\n"
@@ -17,7 +20,9 @@ static const char help[] =
     "  --threads N            threads of the CPU back end (default: one for each core)\n"
     "  --device N             a GPU to use; may be repeated (default: 0)\n"
     "  --device-memory BYTES  the most to take of each device, such as 20G (default: no limit)\n"
-    "  --state DIR            keep graphs, networks, jobs and tokens here (default: store nothing)\n"
+    "  --state DIR            keep graphs, networks, jobs and tokens here\n"
+    "                         (default: a folder in $XDG_STATE_HOME/spiked, or ~/.local/state/spiked)\n"
+    "  --temporary            store nothing, unless a state folder is named\n"
     "  --config FILE          read settings from FILE, and again on SIGHUP; see spiked.conf(5)\n"
     "  --check                check the settings and exit\n"
     "  --log-level LEVEL      error, warning, info (default) or debug\n"
@@ -32,6 +37,7 @@ enum {
     FLAG_THREADS,
     FLAG_DEVICE_MEMORY,
     FLAG_STATE,
+    FLAG_TEMPORARY,
     FLAG_LOG_LEVEL,
     FLAG_CONFIG, /* this and the rest are not settings of the file */
     FLAG_CHECK,
@@ -40,7 +46,7 @@ enum {
 };
 
 static const char *const setting_names[FLAG_CONFIG - FLAG_LISTEN] = {
-    "listen", "devices", "backend", "threads", "device_memory", "state", "log_level",
+    "listen", "devices", "backend", "threads", "device_memory", "state", "temporary", "log_level",
 };
 
 static const struct option options[] = {
@@ -51,6 +57,7 @@ static const struct option options[] = {
     {"device-memory", required_argument, NULL, FLAG_DEVICE_MEMORY},
     {"state", required_argument, NULL, FLAG_STATE},
     {"log-level", required_argument, NULL, FLAG_LOG_LEVEL},
+    {"temporary", no_argument, NULL, FLAG_TEMPORARY},
     {"config", required_argument, NULL, FLAG_CONFIG},
     {"check", no_argument, NULL, FLAG_CHECK},
     {"exit-with-stdin", no_argument, NULL, FLAG_EXIT_WITH_STDIN},
@@ -84,7 +91,7 @@ static bool apply_flags(daemon_config *config, config_problem *problem) {
         if (setting_is_list(name) && !seen[flag - FLAG_LISTEN])
             setting_clear_list(config, name);
         seen[flag - FLAG_LISTEN] = true;
-        if (!setting_apply(config, name, optarg, problem))
+        if (!setting_apply(config, name, flag == FLAG_TEMPORARY ? "true" : optarg, problem))
             return false;
     }
     return true;
@@ -98,8 +105,7 @@ static daemon_config *load(int argc, char **argv, config_problem *problem) {
     }
     config->argc = argc;
     config->argv = argv;
-    if (read_named_file(config, problem) && apply_flags(config, problem) &&
-        config_complete(config, problem) && tls_check(config, problem))
+    if (read_named_file(config, problem) && apply_flags(config, problem) && config_complete(config, problem))
         return config;
     config_free(config);
     return NULL;
@@ -130,12 +136,19 @@ static bool screen_flags(int argc, char **argv, int *exit_status) {
 
 daemon_config *config_from_command_line(int argc, char **argv, int *exit_status) {
     *exit_status = CONFIG_EXIT_USAGE;
+    bool doctor = argc > 1 && strcmp(argv[1], "doctor") == 0;
+    if (doctor) {
+        argv[1] = argv[0];
+        argv++, argc--;
+    }
     if (!screen_flags(argc, argv, exit_status))
         return NULL;
     config_problem problem;
     daemon_config *config = load(argc, argv, &problem);
-    if (!config) {
+    if (!config || (config->default_state && !config->check && !doctor &&
+                    !state_folder_make_parents(config, &problem))) {
         fprintf(stderr, "spiked: %s\n", problem.text);
+        config_free(config);
         return NULL;
     }
     *exit_status = EXIT_SUCCESS;
@@ -144,6 +157,9 @@ daemon_config *config_from_command_line(int argc, char **argv, int *exit_status)
         config_free(config);
         return NULL;
     }
+    config->doctor = doctor;
     log_set_level(config->log_level);
+    if (config->default_state && !doctor)
+        log_info("using the default state folder", log_text("folder", config->state));
     return config;
 }

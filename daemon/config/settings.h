@@ -16,13 +16,18 @@ bool quota_setting_apply(quota_limits *limits, const char *name, const char *tex
 bool text_list_add(text_list *list, const char *text, config_problem *problem);
 void text_list_clear(text_list *list);
 
-/* Blocks. A whole text file, from malloc. */
-char *config_read_text(const char *path, config_problem *problem);
-
 daemon_config *config_defaults(void);
 bool config_apply_file(daemon_config *config, const char *path, config_problem *problem);
 
-/* Adds the default listener if there is none, and checks the settings against each other. */
+/* The private socket, which clients find by themselves. */
+void config_default_address(char *address, size_t capacity);
+
+/* Blocks. Adds the default listener and state folder where there are none, and checks the settings against
+ * each other. */
 bool config_complete(daemon_config *config, config_problem *problem);
+
+/* The default state folder. The second blocks. */
+bool state_folder_choose(daemon_config *config, config_problem *problem);
+bool state_folder_make_parents(const daemon_config *config, config_problem *problem);
 
 #endif

@@ -1,4 +1,5 @@
-/* Serves /metrics and /health over HTTP, from nng's threads, so that both answer while the loop is stuck. */
+/* Serves /metrics and /health over HTTP, from a thread of its own, so that both answer while the loop is
+ * stuck. */
 #ifndef SPIKED_DAEMON_MONITOR_ENDPOINT_H
 #define SPIKED_DAEMON_MONITOR_ENDPOINT_H
 

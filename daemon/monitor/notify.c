@@ -1,7 +1,11 @@
-/* One datagram a message. Only the event loop sends them. */
+/* One datagram a message. Only the event loop sends them.
+ *
+ * libsystemd is not used, because its sd_notify blocks while the manager's queue is full, and would stop the
+ * loop: against a socket that nobody read, with a queue of 10, version 252 hung in its 12th call. Also,
+ * conda-forge has no header for it, so a build would need root. */
 #include "daemon/monitor/notify.h"
 
-#include "daemon/log/log.h"
+#include "daemon/base/log.h"
 
 #include <errno.h>
 #include <inttypes.h>

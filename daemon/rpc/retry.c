@@ -6,7 +6,7 @@
 
 enum { MAX_CLIENTS = 1024, MAX_REQUESTS_PER_CLIENT = 256, QUIET_CLIENT_REQUESTS = 2 };
 #define CLIENT_BYTES (8 * MIB) /* a client's newest reply is kept whatever its size */
-#define TENANT_BYTES (256 * MIB)
+#define USER_BYTES (256 * MIB)
 #define CLIENT_QUIET_NS (5 * NS_PER_SECOND)
 #define CLIENT_IDLE_NS (600 * NS_PER_SECOND)
 
@@ -99,7 +99,7 @@ static void trim(struct retry_cache *cache, struct client *client, const struct 
         if (cache->client_count > MAX_CLIENTS || other->used_ns + CLIENT_IDLE_NS < client->used_ns) {
             if (list_empty(&other->running))
                 client_free(cache, other);
-        } else if (cache->bytes > TENANT_BYTES) {
+        } else if (cache->bytes > USER_BYTES) {
             LIST_EACH (each, &other->answered) {
                 drop_reply(cache, CONTAINER_OF(each, struct retry, link));
             }
@@ -112,7 +112,7 @@ static void trim(struct retry_cache *cache, struct client *client, const struct 
 bool retry_intercept(struct call *call) {
     const PB(Request) *request = call->request;
     struct client *client =
-        call->caller->retries ? client_find(call->caller->retries, request->client_id) : NULL;
+        call->task.user->retries ? client_find(call->task.user->retries, request->client_id) : NULL;
     if (!client || request->sequence > client->highest)
         return false;
     struct retry *retry = retry_find(&client->running, request->sequence);
@@ -122,14 +122,14 @@ bool retry_intercept(struct call *call) {
         return false;
 
     if (retry && retry->number != request->call_case)
-        call_refuse(call, FAULT(INVALID), "sequence %" PRIu64 " was used for another request",
+        call_refuse(call, FAULT_INVALID, "sequence %" PRIu64 " was used for another request",
                     request->sequence);
     else if (retry && retry->running)
         call_attach(call, retry->running);
     else if (retry && retry->reply)
         call_send(call, retry->reply);
     else
-        call_refuse(call, FAULT(CONFLICT),
+        call_refuse(call, FAULT_CONFLICT,
                     "request %" PRIu64
                     " is too old to repeat: it may have run, and its reply is no longer held",
                     request->sequence);
@@ -138,9 +138,9 @@ bool retry_intercept(struct call *call) {
 
 void retry_begin(struct call *call) {
     const PB(Request) *request = call->request;
-    struct retry_cache *cache = call->caller->retries;
+    struct retry_cache *cache = call->task.user->retries;
     if (!cache) {
-        cache = call->caller->retries = new_record(sizeof *cache);
+        cache = call->task.user->retries = new_record(sizeof *cache);
         list_init(&cache->clients);
     }
     struct client *client = client_find(cache, request->client_id);
@@ -161,7 +161,7 @@ void retry_begin(struct call *call) {
 }
 
 void retry_end(struct call *call, size_t reply_bytes) {
-    struct retry_cache *cache = call->caller->retries;
+    struct retry_cache *cache = call->task.user->retries;
     struct retry *retry = call->retry;
     struct client *client = retry->client;
     call->retry = NULL;
@@ -180,11 +180,14 @@ void retry_end(struct call *call, size_t reply_bytes) {
     trim(cache, client, retry);
 }
 
-void retry_cache_free(struct retry_cache *cache) {
-    if (!cache)
-        return;
-    LIST_EACH (at, &cache->clients) {
-        client_free(cache, CONTAINER_OF(at, struct client, link));
+void rpc_free(struct rpc *rpc) {
+    EACH_USER (each, rpc->registry->users) {
+        struct retry_cache *cache = user_at(each)->retries;
+        if (!cache)
+            continue;
+        LIST_EACH (at, &cache->clients) {
+            client_free(cache, CONTAINER_OF(at, struct client, link));
+        }
+        free(cache);
     }
-    free(cache);
 }

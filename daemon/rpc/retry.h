@@ -1,4 +1,4 @@
-/* Requests that change something run once. Each tenant has a bounded cache of its clients' latest replies. */
+/* Requests that change something run once. Each user has a bounded cache of its clients' latest replies. */
 #ifndef SPIKED_DAEMON_RPC_RETRY_H
 #define SPIKED_DAEMON_RPC_RETRY_H
 
@@ -10,7 +10,5 @@ bool retry_intercept(struct call *call);
 /* Notes that the call is running, then its reply. */
 void retry_begin(struct call *call);
 void retry_end(struct call *call, size_t reply_bytes);
-
-void retry_cache_free(struct retry_cache *cache); /* accepts NULL */
 
 #endif

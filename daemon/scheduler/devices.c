@@ -20,7 +20,7 @@ static bool open_device(struct scheduler *scheduler, const daemon_config *config
                               .next_due_ns = UINT64_MAX};
     snprintf(device->memory_name, sizeof device->memory_name, "the server's memory on device %u", index);
     if (backend == SK_CPU)
-        device->memory.parent = &scheduler->server->host_memory;
+        device->memory.parent = &scheduler->users->host_memory;
     list_init(&device->ready);
 
     uint32_t lanes =
@@ -50,6 +50,9 @@ bool devices_open(struct scheduler *scheduler, const daemon_config *config, call
         scheduler->on_gpu = open_gpus(scheduler, config, wake, why);
         if (!scheduler->on_gpu && (config->backend == BACKEND_CUDA || config->device_count))
             return fail_within(why, "cannot use the GPU");
+        scheduler->gpu_unusable = !scheduler->on_gpu && why->engine != SK_NO_DEVICE;
+        if (scheduler->gpu_unusable)
+            log_warning("the GPU cannot be used, so the CPU is", log_text("reason", why->message));
         if (config->backend == BACKEND_AUTO)
             reason = scheduler->on_gpu ? "a usable GPU was found" : why->message;
     }
@@ -60,11 +63,14 @@ bool devices_open(struct scheduler *scheduler, const daemon_config *config, call
         if (!open_device(scheduler, config, SK_CPU, 0, wake, why))
             return false;
     }
-    for (uint32_t i = 0; i < scheduler->device_count; i++)
+    for (uint32_t i = 0; i < scheduler->device_count; i++) {
+        struct device *device = &scheduler->devices[i];
+        users_add_device(scheduler->users, &device->memory,
+                         device->info->backend == SK_CPU ? 0 : device->info->memory_bytes);
         log_info("device opened", log_text("backend", scheduler->on_gpu ? "cuda" : "cpu"),
-                 log_text("reason", scheduler->backend_reason),
-                 log_text("name", scheduler->devices[i].info->name),
-                 log_count("lanes", scheduler->devices[i].lane_count));
+                 log_text("reason", scheduler->backend_reason), log_text("name", device->info->name),
+                 log_count("lanes", device->lane_count));
+    }
     return true;
 }
 

@@ -2,13 +2,13 @@
 
 #include <sys/param.h>
 
-/* How far behind a tenant stays while it has nothing to run: enough to cover the gaps between its requests.
+/* How far behind a user stays while it has nothing to run: enough to cover the gaps between its requests.
  */
 #define MAX_LAG_NS (20 * NS_PER_MS)
-/* How far ahead a tenant may be and still have its interactive work go first. Without this, a flood of short
+/* How far ahead a user may be and still have its interactive work go first. Without this, a flood of short
  * requests would take more than an equal part. */
 #define MAX_INTERACTIVE_LEAD_NS (16 * NS_PER_MS)
-/* How far ahead its clocks can put a tenant, so that it is not made to wait for long after they have stopped.
+/* How far ahead its clocks can put a user, so that it is not made to wait for long after they have stopped.
  */
 #define MAX_LEAD_NS (100 * NS_PER_MS)
 /* Credit saved up, for each lane. */
@@ -17,23 +17,23 @@
 #define MAX_CLOCK_LOAD 0.9
 
 static struct share *share_of(const struct runner *runner) {
-    return &runner->tenant->shares[runner->device->index];
+    return &runner->user->shares[runner->device->index];
 }
 
-static double priority_lanes(const struct device *device, const struct tenant *tenant) {
-    uint64_t percent = tenant->limits.priority_percent;
+static double priority_lanes(const struct device *device, const struct user *user) {
+    uint64_t percent = user->limits.priority_percent;
     return device->lane_count * (percent ? (double)percent / 100 : 1);
 }
 
 static bool has_credit(const struct runner *runner, uint64_t now) {
     struct share *share = share_of(runner);
-    double earned = (double)(now - share->credited_at) * priority_lanes(runner->device, runner->tenant);
+    double earned = (double)(now - share->credited_at) * priority_lanes(runner->device, runner->user);
     share->credit_ns = MIN(share->credit_ns + earned, MAX_CREDIT_NS * runner->device->lane_count);
     share->credited_at = now;
     return share->credit_ns > 0;
 }
 
-/* Slices that are still running count too, or one tenant would take every lane at once. */
+/* Slices that are still running count too, or one user would take every lane at once. */
 static uint64_t standing(const struct runner *runner) {
     return share_of(runner)->served_ns + share_of(runner)->running * SLICE_NS;
 }
@@ -101,7 +101,7 @@ struct lane *policy_victim(struct device *device, struct choice choice) {
         if (yields && (!victim || standing(lane->runner) > standing(victim->runner)))
             victim = lane;
     }
-    /* A tenant whose requests are short would fall ever further behind if each waited out a whole slice. */
+    /* A user whose requests are short would fall ever further behind if each waited out a whole slice. */
     if (victim && choice.priority == PRIORITY_BULK &&
         standing(choice.runner) + 3 * SLICE_NS > standing(victim->runner))
         return NULL;
@@ -115,27 +115,27 @@ void policy_charge(const struct runner *runner, bool urgent, uint64_t elapsed_ns
         share->credit_ns -= (double)elapsed_ns;
         share->served_ns = MIN(share->served_ns, runner->device->floor_ns + MAX_LEAD_NS);
     }
-    runner->tenant->device_time_ns += elapsed_ns;
+    runner->user->device_time_ns += elapsed_ns;
     runner->device->busy_ns += elapsed_ns;
     runner->device->slices++;
 }
 
-bool scheduler_admit(struct device *device, struct tenant *tenant, double load, struct fault *why) {
-    struct share *share = &tenant->shares[device->index];
+bool scheduler_admit(struct device *device, struct user *user, double load, struct fault *why) {
+    struct share *share = &user->shares[device->index];
     double percent = 100.0 / device->lane_count;
     if (load > MAX_CLOCK_LOAD)
-        return fail(why, FAULT(LIMIT),
+        return fail(why, FAULT_LIMIT,
                     "the clock cannot be served: a period takes %.0f%% of its time to compute, and the limit "
                     "is %.0f%%",
                     100 * load, 100 * MAX_CLOCK_LOAD);
-    if (share->clock_load + load > priority_lanes(device, tenant))
-        return fail(why, FAULT(QUOTA),
+    if (share->clock_load + load > priority_lanes(device, user))
+        return fail(why, FAULT_QUOTA,
                     "the clock cannot be served: the priority quota of user '%s' needs %.1f%% of the device, "
                     "uses %.1f%% and is limited to %.0f%%",
-                    tenant->name, load * percent, share->clock_load * percent,
-                    priority_lanes(device, tenant) * percent);
+                    user->name, load * percent, share->clock_load * percent,
+                    priority_lanes(device, user) * percent);
     if (device->clock_load + load > MAX_CLOCK_LOAD * device->lane_count)
-        return fail(why, FAULT(CONFLICT),
+        return fail(why, FAULT_CONFLICT,
                     "the clock cannot be served: it needs %.1f%% of the device, other clocks use %.1f%% and "
                     "the limit is %.0f%%",
                     load * percent, device->clock_load * percent, 100 * MAX_CLOCK_LOAD);
@@ -144,8 +144,8 @@ bool scheduler_admit(struct device *device, struct tenant *tenant, double load, 
     return true;
 }
 
-void scheduler_dismiss(struct device *device, struct tenant *tenant, double load) {
-    struct share *share = &tenant->shares[device->index];
+void scheduler_dismiss(struct device *device, struct user *user, double load) {
+    struct share *share = &user->shares[device->index];
     share->clock_load = MAX(share->clock_load - load, 0);
     device->clock_load = MAX(device->clock_load - load, 0);
 }

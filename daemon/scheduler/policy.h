@@ -6,7 +6,7 @@
 
 struct choice {
     struct runner *runner;  /* NULL if none is due */
-    enum priority priority; /* its own, or bulk if its tenant has no credit */
+    enum priority priority; /* its own, or bulk if its user has no credit */
 };
 
 void policy_arrive(struct runner *runner);

@@ -3,7 +3,6 @@
  * it. */
 #include "daemon/scheduler/devices.h"
 #include "daemon/scheduler/policy.h"
-#include "daemon/transport/transport.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -72,7 +71,7 @@ static void start_slice(struct lane *lane, struct choice choice, bool last_lane,
     if (last_lane && choice.priority != PRIORITY_CLOCKED)
         budget_ns = MIN(budget_ns, device->next_due_ns - now);
     runner->started_ns = now;
-    runner->tenant->shares[device->index].running++;
+    runner->user->shares[device->index].running++;
     lane->runner = runner;
     lane->urgent = choice.priority != PRIORITY_BULK;
     runner->start(runner, lane->engine, budget_ns);
@@ -106,14 +105,14 @@ static void dispatch(struct device *device) {
 
 static void finish_slice(struct device *device, struct lane *lane, const sk_result *result) {
     struct runner *runner = lane->runner;
-    runner->tenant->shares[device->index].running--;
+    runner->user->shares[device->index].running--;
     policy_charge(runner, lane->urgent, result->elapsed_ns);
     lane->runner = NULL;
     lane->interrupted = false;
     if (result->error.status == SK_DEVICE_FAILED) {
         struct fault why;
         engine_ok(result->error.status, &result->error, &why);
-        server_check_device(device->scheduler->server, &why, runner->object);
+        scheduler_check_device(device->scheduler, &why, runner->subject);
     }
     runner->finish(runner, result);
     dispatch(device);
@@ -143,8 +142,7 @@ static bool attend(struct scheduler *scheduler, uint64_t now) {
 static void on_spin(uv_idle_t *handle) {
     struct scheduler *scheduler = handle->data;
     for (uint64_t now = now_ns(), until = now + SPIN_TURN_NS; now < until; now = now_ns()) {
-        if (scheduler->server->transport)
-            transport_poll(scheduler->server->transport);
+        scheduler->hooks.poll(scheduler->hooks.context);
         if (!attend(scheduler, now)) {
             uv_idle_stop(handle);
             return;
@@ -205,18 +203,26 @@ const struct runner *scheduler_oldest(const struct scheduler *scheduler) {
     return oldest;
 }
 
-bool scheduler_open(struct server *server, struct fault *why) {
-    struct scheduler *scheduler = server->scheduler = new_record(sizeof *scheduler);
-    scheduler->server = server;
-    uv_async_init(server->loop, &scheduler->wake, on_wake);
-    uv_idle_init(server->loop, &scheduler->spin);
+void scheduler_check_device(struct scheduler *scheduler, const struct fault *why, void *subject) {
+    if (why->engine != SK_DEVICE_FAILED || scheduler->device_failed)
+        return;
+    scheduler->device_failed = true;
+    scheduler->hooks.device_failed(scheduler->hooks.context, why, subject);
+}
+
+bool scheduler_open(struct scheduler *scheduler, struct users *users, struct scheduler_hooks hooks,
+                    struct fault *why) {
+    scheduler->users = users;
+    scheduler->hooks = hooks;
+    uv_async_init(uv_default_loop(), &scheduler->wake, on_wake);
+    uv_idle_init(uv_default_loop(), &scheduler->spin);
     scheduler->wake.data = scheduler->spin.data = scheduler->alarm.data = scheduler;
     scheduler->alarm_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
     if (scheduler->alarm_fd < 0)
-        return fail(why, FAULT(INTERNAL), "cannot make a timer: %s", strerror(errno));
-    uv_poll_init(server->loop, &scheduler->alarm, scheduler->alarm_fd);
+        return fail(why, FAULT_INTERNAL, "cannot make a timer: %s", strerror(errno));
+    uv_poll_init(uv_default_loop(), &scheduler->alarm, scheduler->alarm_fd);
     uv_poll_start(&scheduler->alarm, UV_READABLE, on_alarm);
-    return devices_open(scheduler, server->config, wake_from_lane, why);
+    return devices_open(scheduler, users->config, wake_from_lane, why);
 }
 
 void scheduler_close(struct scheduler *scheduler) {
@@ -231,5 +237,4 @@ void scheduler_close(struct scheduler *scheduler) {
 
 void scheduler_free(struct scheduler *scheduler) {
     devices_close(scheduler);
-    free(scheduler);
 }

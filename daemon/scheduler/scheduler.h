@@ -1,20 +1,21 @@
 /* The devices, and who runs on them next. All of it belongs to the event loop.
  *
- * A runner is something with slices to run. Clocked and interactive runners go first while their tenant has
- * credit, and interactive ones only while it has not had more than the others; otherwise the tenant that has
+ * A runner is something with slices to run. Clocked and interactive runners go first while their user has
+ * credit, and interactive ones only while it has not had more than the others; otherwise the user that has
  * had least of the device goes next. */
 #ifndef SPIKED_DAEMON_SCHEDULER_SCHEDULER_H
 #define SPIKED_DAEMON_SCHEDULER_SCHEDULER_H
 
-#include "daemon/server/server.h"
+#include "daemon/base/timer.h"
+#include "daemon/users/user.h"
 
 #define SLICE_NS (2 * NS_PER_MS)
 
 enum priority { PRIORITY_BULK, PRIORITY_INTERACTIVE, PRIORITY_CLOCKED };
 
 struct runner {
-    struct tenant *tenant;
-    struct object *object;
+    struct user *user;
+    void *subject; /* what it runs for, to name if the device fails or hangs */
     struct device *device;
     enum priority priority;
     uint64_t due_ns;  /* it does not start before this */
@@ -45,30 +46,41 @@ struct device {
     struct lane *lanes;
     uint32_t lane_count;
     struct link ready;
-    uint64_t floor_ns; /* what the least served of its busy tenants has had */
+    uint64_t floor_ns; /* what the least served of its busy users has had */
     uint64_t next_due_ns;
     double clock_load;
     uint64_t slices, busy_ns;
+};
+
+struct scheduler_hooks {
+    callback poll; /* called while the loop spins, so that requests do not wait for it */
+    void (*device_failed)(void *context, const struct fault *why, void *subject);
+    void *context;
 };
 
 struct scheduler {
     struct device devices[CONFIG_MAX_DEVICES];
     uint32_t device_count;
     char backend_reason[320];
+    bool on_gpu, gpu_unusable, device_failed;
 
-    struct server *server;
+    struct users *users;
+    struct scheduler_hooks hooks;
     uv_async_t wake;
     uv_idle_t spin;
     uv_poll_t alarm;
     int alarm_fd;
     uint64_t alarm_ns, linger_until_ns;
-    bool on_gpu;
 };
 
-/* Blocks. Sets server->scheduler, even if it fails. */
-bool scheduler_open(struct server *server, struct fault *why);
+/* Blocks. The scheduler is zeroed, and must be closed even if this fails. */
+bool scheduler_open(struct scheduler *scheduler, struct users *users, struct scheduler_hooks hooks,
+                    struct fault *why);
 void scheduler_close(struct scheduler *scheduler); /* its handles, once nothing runs */
 void scheduler_free(struct scheduler *scheduler);  /* its devices, once nothing is on them */
+
+/* If the fault is the first failure of a device, reports it. `subject` is what was running, or NULL. */
+void scheduler_check_device(struct scheduler *scheduler, const struct fault *why, void *subject);
 
 /* Asks for one slice, which may start at once. */
 void scheduler_ready(struct runner *runner);
@@ -87,7 +99,7 @@ struct device *scheduler_roomiest(struct scheduler *scheduler);
 const struct runner *scheduler_oldest(const struct scheduler *scheduler);
 
 /* Promises a clock this fraction of a lane, or says why not. */
-bool scheduler_admit(struct device *device, struct tenant *tenant, double load, struct fault *why);
-void scheduler_dismiss(struct device *device, struct tenant *tenant, double load);
+bool scheduler_admit(struct device *device, struct user *user, double load, struct fault *why);
+void scheduler_dismiss(struct device *device, struct user *user, double load);
 
 #endif

@@ -1,127 +1,127 @@
 #include "daemon/server/server.h"
 
-#include "daemon/rpc/retry.h"
-#include "daemon/rpc/routes.h"
-#include "daemon/scheduler/scheduler.h"
-#include "daemon/server/services.h"
-#include "daemon/transport/transport.h"
+#include "daemon/config/memory_limit.h"
+#include "daemon/monitor/notify.h"
 
+#include <signal.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SHUTDOWN_POLL_MS = 2, LAST_REPLIES_MS = 50, FAILED_DEVICE_SECONDS = 20, HOST_MEMORY_PERCENT = 80 };
+enum { SHUTDOWN_POLL_MS = 2, LAST_REPLIES_MS = 50, FAILED_DEVICE_SECONDS = 20 };
 
-/* Linux lets malloc succeed and kills the process later, so the daemon has to refuse in good time. */
-static void cap_host_memory(struct server *server) {
-    uint64_t machine = uv_get_total_memory(), cgroup = uv_get_constrained_memory();
-    uint64_t bytes = cgroup && cgroup < machine ? cgroup : machine;
-    sk_account_set_limit(&server->host_memory, bytes / 100 * HOST_MEMORY_PERCENT);
+static void poll_transport(void *context) {
+    struct server *server = context;
+    if (server->transport)
+        transport_poll(server->transport);
 }
 
-bool server_start(struct server *server, uv_loop_t *loop, daemon_config *config, struct fault *why) {
-    *server = (struct server){.loop = loop, .config = config, .host_memory.name = "the server's host memory"};
-    list_init(&server->tenants);
-    randombytes_buf(&server->instance, sizeof server->instance);
-    server->instance >>= 11; /* so that it is exact as a JSON number */
-    identity_init();
-    if (!scheduler_open(server, why)) {
-        server->flushed = true; /* the services never started */
-        return false;
-    }
-    if (!services_start(server, why) ||
-        !(server->transport = transport_open(loop, rpc_receive, server, why)) ||
-        !transport_listen(server->transport, config, why))
-        return false;
-    cap_host_memory(server); /* only now, so that all that was saved comes back */
-    services_ready(server);
-    return true;
-}
-
-void server_reconfigure(struct server *server, daemon_config *config) {
-    config_free(server->config);
-    server->config = config;
-    for (uint32_t i = 0; i < server->scheduler->device_count; i++)
-        sk_account_set_limit(&server->scheduler->devices[i].memory, config->device_memory);
-    LIST_EACH (at, &server->tenants) {
-        tenant_configure(CONTAINER_OF(at, struct tenant, link), server);
-    }
-}
-
-void server_check_device(struct server *server, const struct fault *why, struct object *culprit) {
-    if (why->engine != SK_DEVICE_FAILED || server->device_failed)
-        return;
-    server->device_failed = true;
+static void on_device_failed(void *context, const struct fault *why, void *subject) {
+    struct server *server = context;
+    struct object *culprit = subject;
     alarm(FAILED_DEVICE_SECONDS); /* ends the process even if a worker is stuck in the driver */
     log_error("the device has failed", log_text("reason", why->message),
               log_text("name", culprit ? culprit->name : ""),
               log_text("user", culprit ? culprit->owner->name : ""));
-    services_device_failed(server, culprit);
+    notify_send("STATUS=The device has failed");
+    if (culprit)
+        storage_blame(&server->storage, culprit);
     server_stop(server);
 }
 
-/* Newest first. A visit may remove any objects. */
-static void visit_objects(struct server *server, void (*visit)(struct object *)) {
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-        struct shelf *shelf = &server->registry.shelves[kind];
-        for (size_t i = shelf->count; i-- > 0;)
-            if (i < shelf->count)
-                visit(shelf->objects[i]);
-    }
-}
-
-static void halt(struct object *object) {
-    if (object->type->halt)
-        object->type->halt(object);
-}
-
-static void on_flushed(void *context) {
+static void reconfigure(void *context, daemon_config *config) {
     struct server *server = context;
-    server->flushed = true;
-    /* nng cannot tell when a reply has left, and drops those that have not as it closes. */
-    bool connected = server->transport && transport_peer_count(server->transport);
-    timer_start(server->shutdown, connected ? LAST_REPLIES_MS : 0);
+    users_limit(&server->users, config, memory_limit());
+    config_free(server->config);
+    server->config = config;
+    storage_reconfigure(&server->storage);
 }
 
-/* Halts all work until no call is open, has the services save what they must, then removes every object. */
+bool server_start(struct server *server, daemon_config *config, struct fault *why) {
+    *server = (struct server){.config = config,
+                              .registry = {.scheduler = &server->scheduler, .users = &server->users},
+                              .rpc = {.registry = &server->registry, .storage = &server->storage}};
+    randombytes_buf(&server->rpc.instance, sizeof server->rpc.instance);
+    server->rpc.instance >>= 11; /* so that it is exact as a JSON number */
+    signal(SIGXFSZ, SIG_IGN);    /* a limit on file sizes fails the write instead */
+    identity_init();
+    users_init(&server->users, config);
+    reload_open(&server->reload, &server->config, reconfigure, server);
+    if (!scheduler_open(&server->scheduler, &server->users,
+                        (struct scheduler_hooks){poll_transport, on_device_failed, server}, why) ||
+        !(server->monitor = monitor_open(&server->rpc, why)) ||
+        !storage_open(&server->storage, &server->registry, notify_progress, why) ||
+        !(server->transport = transport_open(uv_default_loop(), rpc_receive, &server->rpc, why)) ||
+        !transport_listen(server->transport, config, why))
+        return false;
+    users_limit(&server->users, config, memory_limit()); /* only now, so that all that was saved comes back */
+    storage_resume(&server->storage);
+    monitor_start(server->monitor, server->transport);
+    notify_send("READY=1");
+    return true;
+}
+
+/* ---- Stopping ---- */
+
+static bool is_busy(const struct server *server) {
+    return server->rpc.open_calls || work_under_way() || server->storage.tasks ||
+           scheduler_oldest(&server->scheduler) ||
+           (server->phase == SERVER_REMOVING && server->registry.object_count);
+}
+
+static void close_all(struct server *server) {
+    if (server->transport)
+        transport_close(server->transport);
+    server->transport = NULL;
+    scheduler_close(&server->scheduler);
+    timer_free(server->shutdown);
+}
+
+/* Halts all work until no call is open, has storage save what it must, then removes every object. */
 static void continue_shutdown(void *context) {
     struct server *server = context;
-    if (server->flushed && server->device_failed)
+    if (server->phase == SERVER_REMOVING && server->scheduler.device_failed)
         _exit(EXIT_FAILURE); /* tearing down a failed context can hang, and all is saved that can be */
-    visit_objects(server, server->flushed ? object_remove : halt);
-    if (server->open_calls || server->open_work || scheduler_oldest(server->scheduler) ||
-        (server->flushed && server->objects)) {
-        timer_start(server->shutdown, SHUTDOWN_POLL_MS);
-    } else if (!server->flushed) {
-        services_stop(server, on_flushed, server);
+    if (server->phase != SERVER_SAVING)
+        registry_visit(&server->registry, server->phase == SERVER_HALTING ? object_halt : object_remove);
+    uint64_t wait_ms = SHUTDOWN_POLL_MS;
+    if (is_busy(server)) {
+        /* it is looked at again */
+    } else if (server->phase == SERVER_HALTING) {
+        server->phase = SERVER_SAVING;
+        notify_send("STOPPING=1");
+        if (server->storage.registry)
+            storage_save_all(&server->storage);
+    } else if (server->phase == SERVER_SAVING) {
+        server->phase = SERVER_REMOVING;
+        if (server->storage.registry)
+            storage_close(&server->storage);
+        monitor_close(server->monitor);
+        /* nng cannot tell when a reply has left, and drops those that have not as it closes. */
+        wait_ms = server->transport && transport_peer_count(server->transport) ? LAST_REPLIES_MS : 0;
     } else {
-        if (server->transport)
-            transport_close(server->transport);
-        server->transport = NULL;
-        scheduler_close(server->scheduler);
-        timer_free(server->shutdown);
+        close_all(server);
+        return;
     }
+    timer_start(server->shutdown, wait_ms);
 }
 
 void server_stop(struct server *server) {
-    if (server->stopping)
+    if (server->phase != SERVER_RUNNING)
         return;
-    server->stopping = true;
-    server->shutdown = timer_new(server->loop, continue_shutdown, server);
+    server->phase = SERVER_HALTING;
+    server->registry.stopping = true;
+    reload_close(&server->reload);
+    server->shutdown = timer_new(continue_shutdown, server);
     timer_start(server->shutdown, 0);
 }
 
 void server_free(struct server *server) {
-    /* A reply kept for one tenant may share memory that is charged to another. */
-    LIST_EACH (at, &server->tenants) {
-        retry_cache_free(CONTAINER_OF(at, struct tenant, link)->retries);
-    }
-    scheduler_free(server->scheduler);
-    LIST_EACH (at, &server->tenants) {
-        tenant_free(CONTAINER_OF(at, struct tenant, link));
-    }
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        free(server->registry.shelves[kind].objects);
-    tokens_clear(&server->tokens);
+    rpc_free(&server->rpc);
+    if (server->storage.registry)
+        storage_free(&server->storage);
+    scheduler_free(&server->scheduler);
+    users_free(&server->users);
+    registry_free(&server->registry);
     config_free(server->config);
 }

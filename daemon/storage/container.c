@@ -1,4 +1,4 @@
-/* Owns nothing. Numbers are little-endian, as is every machine that the daemon runs on. */
+/* Numbers are little-endian, as is every machine that the daemon runs on. */
 #include "daemon/storage/container.h"
 
 #include <assert.h>
@@ -8,60 +8,74 @@
 #define MAGIC "spiked\r\n" /* a transfer that rewrites line ends breaks it at once */
 #define CHECKSUM_BYTES 32
 
-typedef struct {
+struct header {
     char magic[8];
     uint32_t format, kind;
     uint64_t file_bytes;
     uint64_t section_count;
-} header;
+};
 
-static_assert(sizeof(header) == 32 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+static_assert(sizeof(struct header) == 32 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
               "the header is stored as it is");
 
 static size_t padding(size_t bytes) {
     return -bytes % 8;
 }
 
-size_t container_bytes(const container *container) {
-    size_t total = sizeof(header) + CHECKSUM_BYTES;
-    for (uint32_t i = 0; i < container->section_count; i++)
-        total += sizeof(uint64_t) + container->sections[i].bytes + padding(container->sections[i].bytes);
+/* ---- Writing ---- */
+
+static uint64_t section_bytes(const struct section_source *source) {
+    return (source->tagged ? sizeof source->tag : 0) + source->content.bytes;
+}
+
+size_t container_bytes(const struct container *container) {
+    size_t total = sizeof(struct header) + CHECKSUM_BYTES;
+    for (size_t i = 0; i < container->count; i++)
+        total += sizeof(uint64_t) + section_bytes(&container->sections[i]) +
+                 padding(container->sections[i].content.bytes);
     return total;
 }
 
-typedef struct {
-    crypto_generichash_state checksum;
+struct emitter {
+    ProtobufCBuffer buffer;
     bool (*sink)(void *context, const void *data, size_t bytes);
     void *context;
-} emitter;
+    crypto_generichash_state *checksum;
+    bool sound;
+};
 
-static bool emit(emitter *out, const void *data, size_t bytes) {
-    if (bytes == 0)
-        return true;
-    crypto_generichash_update(&out->checksum, data, bytes);
-    return out->sink(out->context, data, bytes);
+static void emit(ProtobufCBuffer *buffer, size_t bytes, const uint8_t *data) {
+    struct emitter *out = (struct emitter *)buffer;
+    if (!bytes || !out->sound)
+        return;
+    crypto_generichash_update(out->checksum, data, bytes);
+    out->sound = out->sink(out->context, data, bytes);
 }
 
-bool container_emit(const container *container, bool (*sink)(void *context, const void *data, size_t bytes),
-                    void *context) {
-    emitter out = {.sink = sink, .context = context};
-    crypto_generichash_init(&out.checksum, NULL, 0, CHECKSUM_BYTES);
-    header head = {.format = CONTAINER_FORMAT,
-                   .kind = container->kind,
-                   .file_bytes = container_bytes(container),
-                   .section_count = container->section_count};
+bool container_emit(const struct container *container,
+                    bool (*sink)(void *context, const void *data, size_t bytes), void *context) {
+    crypto_generichash_state state;
+    struct emitter out = {{emit}, sink, context, &state, true};
+    crypto_generichash_init(&state, NULL, 0, CHECKSUM_BYTES);
+    struct header head = {.format = container->format,
+                          .kind = container->kind,
+                          .file_bytes = container_bytes(container),
+                          .section_count = container->count};
     memcpy(head.magic, MAGIC, sizeof head.magic);
-    if (!emit(&out, &head, sizeof head))
-        return false;
-    for (uint32_t i = 0; i < container->section_count; i++) {
-        uint64_t bytes = container->sections[i].bytes, zeros = 0;
-        if (!emit(&out, &bytes, sizeof bytes) || !emit(&out, container->sections[i].data, bytes) ||
-            !emit(&out, &zeros, padding(bytes)))
-            return false;
+    emit(&out.buffer, sizeof head, (const uint8_t *)&head);
+    for (size_t i = 0; out.sound && i < container->count; i++) {
+        const struct section_source *source = &container->sections[i];
+        uint64_t lead[] = {section_bytes(source), source->tag}, zeros = 0;
+        emit(&out.buffer, source->tagged ? sizeof lead : sizeof *lead, (const uint8_t *)lead);
+        if (source->message)
+            protobuf_c_message_pack_to_buffer(source->message, &out.buffer);
+        else
+            emit(&out.buffer, source->content.bytes, source->content.data);
+        emit(&out.buffer, padding(*lead), (const uint8_t *)&zeros);
     }
     uint8_t checksum[CHECKSUM_BYTES];
-    crypto_generichash_final(&out.checksum, checksum, sizeof checksum);
-    return sink(context, checksum, sizeof checksum);
+    crypto_generichash_final(&state, checksum, sizeof checksum);
+    return out.sound && sink(context, checksum, sizeof checksum);
 }
 
 static bool append(void *context, const void *data, size_t bytes) {
@@ -70,11 +84,13 @@ static bool append(void *context, const void *data, size_t bytes) {
     return true;
 }
 
-void container_pack(const container *container, uint8_t *file) {
+void container_pack(const struct container *container, uint8_t *file) {
     container_emit(container, append, &file);
 }
 
-static const char *find_damage(const uint8_t *file, size_t bytes, header *head) {
+/* ---- Reading ---- */
+
+static const char *find_damage(const uint8_t *file, size_t bytes, struct header *head) {
     if (bytes < sizeof *head + CHECKSUM_BYTES)
         return "it is too short to be one of spiked's files";
     memcpy(head, file, sizeof *head);
@@ -89,36 +105,41 @@ static const char *find_damage(const uint8_t *file, size_t bytes, header *head) 
     return NULL;
 }
 
-static bool find_sections(const uint8_t *at, const uint8_t *end, uint64_t count, container *container) {
-    if (count == 0 || count > CONTAINER_MAX_SECTIONS || padding(end - at) != 0)
-        return false;
-    while (container->section_count < count) {
-        uint64_t bytes;
-        if (at == end)
-            return false;
-        memcpy(&bytes, at, sizeof bytes);
-        at += sizeof bytes;
-        if (bytes > (size_t)(end - at))
-            return false;
-        container->sections[container->section_count++] = (section){at, bytes};
-        at += bytes + padding(bytes);
-    }
-    return at == end;
+struct section container_next(struct container_reader *reader) {
+    uint64_t bytes;
+    memcpy(&bytes, reader->at, sizeof bytes);
+    struct section section = {reader->at + sizeof bytes, bytes};
+    reader->at += sizeof bytes + bytes + padding(bytes);
+    return section;
 }
 
-container_verdict container_parse(const uint8_t *file, size_t bytes, container *container, const char **why) {
-    header head;
-    memset(container, 0, sizeof *container);
-    if ((*why = find_damage(file, bytes, &head)))
+static bool sections_fill(struct container_reader reader, const uint8_t *end) {
+    if (padding(end - reader.at) != 0)
+        return false;
+    for (size_t i = 0; i < reader.count; i++) {
+        uint64_t bytes;
+        if (reader.at == end)
+            return false;
+        memcpy(&bytes, reader.at, sizeof bytes);
+        if (bytes > (size_t)(end - reader.at) - sizeof bytes)
+            return false;
+        container_next(&reader);
+    }
+    return reader.at == end;
+}
+
+enum container_verdict container_open(struct section file, struct container_reader *reader,
+                                      const char **why) {
+    const uint8_t *bytes = file.data;
+    struct header head;
+    if ((*why = find_damage(bytes, file.bytes, &head)))
         return CONTAINER_DAMAGED;
     /* After the checksum, so that a flipped bit never passes for a later format. */
-    if (head.format > CONTAINER_FORMAT) {
+    if (head.format > STORED_FORMAT) {
         *why = "a later version of spiked wrote it";
         return CONTAINER_NEWER;
     }
-    container->kind = head.kind;
-    if (find_sections(file + sizeof head, file + bytes - CHECKSUM_BYTES, head.section_count, container))
-        return CONTAINER_OK;
+    *reader = (struct container_reader){head.format, head.kind, head.section_count, bytes + sizeof head};
     *why = "its sections do not fill it";
-    return CONTAINER_DAMAGED;
+    return sections_fill(*reader, bytes + file.bytes - CHECKSUM_BYTES) ? CONTAINER_OK : CONTAINER_DAMAGED;
 }

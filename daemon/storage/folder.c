@@ -1,7 +1,7 @@
 /* The caller owns the folder's descriptor, and the lock goes with it. */
 #include "daemon/storage/folder.h"
 
-#include "daemon/log/log.h"
+#include "daemon/base/log.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -67,7 +67,7 @@ static bool write_to_stream(void *stream, const void *data, size_t bytes) {
     return fwrite(data, 1, bytes, stream) == bytes;
 }
 
-static int write_and_sync(int folder, const char *name, const container *container) {
+static int write_and_sync(int folder, const char *name, const struct container *container) {
     int descriptor = openat(folder, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "w");
     int failure = outcome(stream && container_emit(container, write_to_stream, stream) &&
@@ -83,7 +83,7 @@ int folder_rename(int folder, const char *name, const char *new_name) {
     return outcome(renameat(folder, name, folder, new_name) == 0 && fsync(folder) == 0);
 }
 
-int folder_write(int folder, const char *name, const container *container, const char *keep_as) {
+int folder_write(int folder, const char *name, const struct container *container, const char *keep_as) {
     char partial[NAME_MAX + 1];
     snprintf(partial, sizeof partial, "%s" PARTIAL, name);
     int failure = write_and_sync(folder, partial, container);
@@ -105,44 +105,69 @@ int folder_remove(int folder, const char *name) {
     return outcome(fsync(folder) == 0);
 }
 
-static int read_whole(int descriptor, uint8_t **file, size_t *bytes) {
+int descriptor_read(int descriptor, size_t most, uint8_t **file, size_t *bytes) {
     struct stat status;
     if (fstat(descriptor, &status) != 0)
         return errno;
-    if (!(*file = malloc(status.st_size + 1)))
+    size_t size = (size_t)status.st_size < most ? (size_t)status.st_size : most;
+    if (!(*file = malloc(size + 1)))
         return ENOMEM;
     ssize_t got;
-    for (*bytes = 0; (got = read(descriptor, *file + *bytes, status.st_size - *bytes)) > 0;)
+    for (*bytes = 0; (got = pread(descriptor, *file + *bytes, size - *bytes, (off_t)*bytes)) > 0;)
         *bytes += got;
-    return outcome(got == 0);
-}
-
-int folder_read(int folder, const char *name, uint8_t **file, size_t *bytes) {
-    *file = NULL;
-    int descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return errno;
-    int failure = read_whole(descriptor, file, bytes);
-    close(descriptor);
-    if (failure) {
+    int failure = outcome(got == 0);
+    if (failure)
         free(*file);
-        *file = NULL;
-    }
     return failure;
 }
 
-int folder_set_aside(int folder, const char *name, const char *cause) {
+int folder_read(int folder, const char *name, size_t most, uint8_t **file, size_t *bytes) {
+    int descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    int failure = descriptor_read(descriptor, most, file, bytes);
+    close(descriptor);
+    return failure;
+}
+
+int folder_sync(int folder, const char *name, bool is_new) {
+    int descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno == ENOENT ? 0 : errno;
+    int failure = outcome(fdatasync(descriptor) == 0 && (!is_new || fsync(folder) == 0));
+    close(descriptor);
+    return failure;
+}
+
+int folder_overwrite(int folder, const char *name, const void *data, size_t bytes) {
+    int descriptor = openat(folder, name, O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    errno = ENOSPC; /* for a short write */
+    int failure = outcome(write(descriptor, data, bytes) == (ssize_t)bytes &&
+                          ftruncate(descriptor, (off_t)bytes) == 0 && fsync(descriptor) == 0);
+    close(descriptor);
+    return failure;
+}
+
+int folder_set_aside(int folder, const char *name, const char *cause, bool keep) {
     char place[PATH_MAX];
     snprintf(place, sizeof place, SET_ASIDE "/%s", name);
     for (unsigned copy = 2; faccessat(folder, place, F_OK, 0) == 0; copy++)
         snprintf(place, sizeof place, SET_ASIDE "/%s.%u", name, copy);
-    int failure = outcome((mkdirat(folder, SET_ASIDE, 0700) == 0 || errno == EEXIST) &&
-                          renameat(folder, name, folder, place) == 0);
-    if (failure)
+    int failure =
+        outcome((mkdirat(folder, SET_ASIDE, 0700) == 0 || errno == EEXIST) &&
+                (keep ? linkat(folder, name, folder, place, 0) : renameat(folder, name, folder, place)) == 0);
+    if (failure && failure != ENOENT)
         log_error("a file cannot be used or set aside", log_text("file", name), log_text("cause", cause),
                   log_text("moving", strerror(failure)));
-    else
+    else if (!failure)
         log_error("a file was set aside", log_text("file", name), log_text("cause", cause),
                   log_text("now", place));
     return failure;
+}
+
+bool disk_ok(int failure, const char *doing, const char *name, struct fault *why) {
+    return !failure || fail(why, failure == ENOMEM ? FAULT_NO_MEMORY : FAULT_STORAGE,
+                            "cannot %s %s in the state folder: %s", doing, name, strerror(failure));
 }

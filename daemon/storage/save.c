@@ -1,195 +1,170 @@
-/* The chores that write. Each captures its object, writes on a worker, and settles the dossier on the loop.
+/* Writes graphs, jobs and grants. Each is captured on the loop, written on a worker, and noted on the loop.
  */
-#include "daemon/job/job.h"
-#include "daemon/network/network.h"
-#include "daemon/storage/dossier.h"
+#include "daemon/codec/graph.h"
+#include "daemon/codec/job.h"
+#include "daemon/storage/files.h"
 #include "daemon/storage/folder.h"
 
-uint64_t object_version(const struct object *object) {
-    switch (object->type->kind) {
-    case KIND_NETWORK:
-        return ((const struct network *)object)->version;
-    case KIND_JOB:
-        return ((const struct job *)object)->version;
-    default:
-        return 0;
+struct saving {
+    struct task *task;
+    struct files *files;
+    bool exempt, narrower;
+    struct document document;
+    uint64_t version, written;
+};
+
+static struct saving *begin(struct object *object, struct task *task, bool exempt) {
+    struct saving *saving = TASK_NEW(task, struct saving);
+    *saving = (struct saving){.task = task, .files = object->files, .exempt = exempt};
+    return saving;
+}
+
+/* ---- Graphs and jobs ---- */
+
+static void capture_graph(struct arena *arena, const struct graph *graph, struct document *document) {
+    document->kind = DOCUMENT_GRAPH;
+    document->entry->graph_digest = (char *)graph->digest;
+    document->body = labels_encode(arena, graph);
+    document->arrays = arena_record(arena, PART_IDS * sizeof *document->arrays);
+    for (enum graph_part part = PART_INDPTR; part <= PART_IDS; part++) {
+        struct graph_array array = graph_array(graph, part);
+        document->arrays[document->array_count++] = (struct section){array.values, array.count * array.size};
     }
 }
 
-static PB(FileEntry) *begin_entry(struct chore *chore) {
-    PB(FileEntry) *entry = chore->document.entry = PB_NEW(chore->arena, file_entry);
-    entry->id = chore->object->id;
-    entry->name = chore->object->name;
-    entry->owner = (char *)chore->object->owner->name;
-    entry->unix_time_ms = unix_time_ms();
-    entry->label = (char *)chore->label;
-    return entry;
+static void write_main(void *context) {
+    struct saving *saving = context;
+    struct files *files = saving->files;
+    if (files->object->type->kind == KIND_GRAPH)
+        capture_graph(saving->task->arena, (struct graph *)files->object, &saving->document);
+    saving->written = files_write(files, &saving->document,
+                                  (struct writing){main_name(files), files->main_bytes, NULL, saving->exempt},
+                                  &saving->task->fault);
 }
 
-/* Writes the document, and changes the owner's use by its size less that of the file it displaces. */
-static uint64_t write_charged(struct chore *chore, file_name name, uint64_t displaced, const char *keep_as) {
-    struct dossier *dossier = chore->dossier;
-    uint64_t bytes = container_bytes(&chore->document.container);
-    uint64_t growth = bytes > displaced ? bytes - displaced : 0;
-    if (chore->exempt)
-        dossier_force_charge(dossier, growth);
-    else if (growth && !charge(&dossier->owner->disk, growth, chore->why))
-        return 0;
-    int failure = folder_write(dossier->storage->folder, name.text, &chore->document.container, keep_as);
-    sk_account_refund(&dossier->owner->disk, failure ? growth : displaced + growth - bytes);
-    return disk_ok(failure, "write", name.text, chore->why) ? bytes : 0;
+static void note_main(void *context) {
+    struct saving *saving = context;
+    saving->files->main_bytes = saving->written;
+    saving->files->saved_version = saving->version;
+    task_end(saving->task);
 }
 
-static void count_written(const struct chore *chore) {
-    for (size_t i = 0; i < 2; i++) {
-        chore->dossier->storage->files_written += chore->written[i] != 0;
-        chore->dossier->storage->bytes_written += chore->written[i];
+static void save_main(void *context) {
+    struct saving *saving = context;
+    struct files *files = saving->files;
+    struct task *task = saving->task;
+    saving->version = files->object->version;
+    saving->document.entry = files_entry(task->arena, files);
+    bool changed = !files->main_bytes || files->saved_version != saving->version;
+    if (changed && files->object->type->kind == KIND_JOB) {
+        saving->document.kind = DOCUMENT_JOB;
+        saving->document.entry->graph = job_graph_encode(task->arena, (struct job *)files->object);
+        saving->document.body = checkpoint_encode(task->arena, (struct job *)files->object, &task->fault);
     }
-}
-
-static void write_object(void *context) {
-    static const enum document_kind kinds[KIND_COUNT] = {
-        [KIND_GRAPH] = DOCUMENT_GRAPH, [KIND_NETWORK] = DOCUMENT_NETWORK, [KIND_JOB] = DOCUMENT_JOB};
-    struct chore *chore = context;
-    struct dossier *dossier = chore->dossier;
-    if (!document_pack(chore->arena, kinds[dossier->kind], &chore->document, chore->why))
-        return;
-    /* A network keeps the snapshot before, in case the latest is ever damaged. */
-    file_name previous = name_of(dossier->id, SUFFIX_PREVIOUS);
-    bool keeps = dossier->kind == KIND_NETWORK;
-    chore->written[0] =
-        write_charged(chore, snapshot_name(dossier, ""),
-                      keeps ? dossier->previous_bytes : dossier->latest.bytes, keeps ? previous.text : NULL);
-    if (chore->written[0] && *chore->label) {
-        const struct snapshot *old = dossier_snapshot(dossier, chore->label, NULL);
-        chore->written[1] =
-            write_charged(chore, snapshot_name(dossier, chore->label), old ? old->bytes : 0, NULL);
-    }
-}
-
-static void note(struct snapshot *snapshot, const struct chore *chore, uint64_t bytes) {
-    snapshot->bytes = bytes;
-    snapshot->unix_time_ms = chore->document.entry->unix_time_ms;
-    if (chore->dossier->kind == KIND_NETWORK)
-        snapshot->step = ((const PB(StoredNetwork) *)chore->document.body)->step;
-}
-
-static void settle_object(void *context) {
-    struct chore *chore = context;
-    struct dossier *dossier = chore->dossier;
-    if (chore->written[0]) {
-        uint64_t before = dossier->latest.bytes;
-        note(&dossier->latest, chore, chore->written[0]);
-        dossier->saved_version = chore->version;
-        if (dossier->kind == KIND_NETWORK) {
-            dossier->previous_bytes = before;
-            ((struct network *)chore->object)->saved_step = dossier->latest.step;
-        }
-    }
-    if (chore->written[1]) {
-        struct snapshot *old = dossier_snapshot(dossier, chore->label, NULL);
-        note(old ? old : dossier_add_snapshot(dossier, chore->label), chore, chore->written[1]);
-    }
-    count_written(chore);
-    dossier->erased |= dossier->latest.bytes == 0; /* it could not be created */
-    chore_finish(chore);
-}
-
-static void write_if_captured(void *context) {
-    struct chore *chore = context;
-    hold_release(&chore->hold);
-    server_check_device(chore->object->server, chore->why, NULL);
-    if (failed(chore->why))
-        settle_object(chore);
+    if (changed && !failed(&task->fault))
+        task_work(task, EFFORT_LONG, write_main, note_main, saving);
     else
-        chore_work(chore, write_object, settle_object);
+        task_end(task);
 }
 
-static void capture_network(void *context) {
-    struct chore *chore = context;
-    chore->document.body =
-        simulation_capture(chore->arena, ((struct network *)chore->object)->simulation, chore->why);
-}
-
-static void on_held(struct hold *hold) {
-    struct chore *chore = CONTAINER_OF(hold, struct chore, hold);
-    chore->version = object_version(chore->object);
-    if (failed(chore->why))
-        settle_object(chore);
+static void save(struct object *object, struct task *task, bool exempt) {
+    if (object->type->kind == KIND_NETWORK)
+        checkpoint_save((struct network *)object, exempt, task);
     else
-        work_start(chore->object->server, NULL, EFFORT_BRIEF, capture_network, write_if_captured, chore);
+        files_enter(object->files, task, false, save_main, begin(object, task, exempt));
 }
 
-static void save_network(struct chore *chore, struct network *network) {
-    struct dossier *dossier = chore->dossier;
-    chore->document.entry->graph = object_ref(chore->arena, &network->graph->object);
-    chore->hold = (struct hold){.flags = HOLD_PROMPT, .why = chore->why, .granted = on_held};
-    if (dossier->labelled_count == MAX_SNAPSHOTS && !dossier_snapshot(dossier, chore->label, NULL))
-        fail(chore->why, FAULT(LIMIT), "a network may have %d labelled snapshots", MAX_SNAPSHOTS);
-    /* Nobody else is using a network that is still hidden, or any at the very end. */
-    if (failed(chore->why) || chore->object->hidden || dossier->storage->phase == STORAGE_LAST_SWEEP)
-        on_held(&chore->hold);
-    else
-        hold_request(&chore->hold, network);
-}
-
-static void save_graph(struct chore *chore, struct graph *graph) {
-    const sk_wiring *wiring = &graph->wiring;
-    section *sections = chore->document.container.sections;
-    sections[SECTION_INDPTR] =
-        (section){wiring->indptr, (wiring->neurons + (size_t)1) * sizeof *wiring->indptr};
-    sections[SECTION_TARGETS] = (section){wiring->targets, wiring->edges * sizeof *wiring->targets};
-    sections[SECTION_WEIGHTS] = (section){wiring->weights, wiring->edges * sizeof *wiring->weights};
-    sections[SECTION_IDS] = (section){graph->ids, wiring->neurons * sizeof *graph->ids};
-    chore->document.entry->graph_digest = graph->digest;
-    chore->document.body = &graph->labels;
-    write_if_captured(chore);
-}
-
-static void save_job(struct chore *chore, struct job *job) {
-    if (chore->dossier->latest.bytes && chore->dossier->saved_version == job->version) {
-        chore_finish(chore);
+void object_create(struct object *object, struct task *task) {
+    if (storage_of(object)->folder < 0) {
+        task_end(task);
         return;
     }
-    chore->document.entry->graph = job->graph_ref;
-    chore->document.body = job_capture(chore->arena, job, chore->why);
-    chore->version = job->version;
-    write_if_captured(chore);
+    files_new(object);
+    save(object, task, false);
 }
 
-void save_object(struct chore *chore) {
-    begin_entry(chore);
-    if (chore->dossier->erased) {
-        fail(chore->why, FAULT(NOT_FOUND), "the %s has been deleted", kind_name(chore->dossier->kind));
-        chore_finish(chore);
-    } else if (chore->dossier->kind == KIND_NETWORK) {
-        save_network(chore, (struct network *)chore->object);
-    } else if (chore->dossier->kind == KIND_JOB) {
-        save_job(chore, (struct job *)chore->object);
-    } else {
-        save_graph(chore, (struct graph *)chore->object);
-    }
+void object_save(struct object *object, struct task *task) {
+    save(object, task, true);
+}
+
+static void release_object(void *object) {
+    object_release(object);
+}
+
+struct ending {
+    struct task *task;
+    struct object *job;
+};
+
+static void save_ended(void *context) {
+    struct ending *ending = context;
+    object_save(ending->job, ending->task);
+}
+
+/* It goes through the graph's gate too, or a crash could leave a running job that has no graph. */
+void job_save_ended(struct object *job, struct object *graph) {
+    struct task *task = storage_task(job, NULL);
+    struct ending *ending = TASK_NEW(task, struct ending);
+    *ending = (struct ending){task, job};
+    arena_defer(task->arena, release_object, object_retain(graph));
+    files_enter(graph->files, task, false, save_ended, ending);
+}
+
+/* ---- Grants ---- */
+
+/* With no room for a new file, taking access away writes over the old one, or else removes that. */
+static void narrow_without_room(struct saving *saving, struct file_name name) {
+    struct files *files = saving->files;
+    struct arena *arena = saving->task->arena;
+    struct fault ignored;
+    struct container container;
+    uint8_t *data = document_lay_out(arena, &saving->document, &container, &ignored)
+                        ? arena_array(arena, container_bytes(&container), 1, &ignored)
+                        : NULL;
+    if (data)
+        container_pack(&container, data);
+    if (data && folder_overwrite(files->storage->folder, name.text, data, container_bytes(&container)) == 0)
+        saving->written = container_bytes(&container);
+    else if (folder_remove(files->storage->folder, name.text) != 0)
+        return;
+    sk_account_refund(&files->object->owner->disk, files->grants_bytes);
+    charge_anyway(&files->object->owner->disk, saving->written);
+    fault_clear(&saving->task->fault);
 }
 
 static void write_grants(void *context) {
-    struct chore *chore = context;
-    struct dossier *dossier = chore->dossier;
-    if (!dossier->erased && document_pack(chore->arena, DOCUMENT_GRANTS, &chore->document, chore->why))
-        chore->written[0] =
-            write_charged(chore, name_of(dossier->id, SUFFIX_GRANTS), dossier->grants_bytes, NULL);
+    struct saving *saving = context;
+    struct files *files = saving->files;
+    struct file_name name = name_of(files->object->id, SUFFIX_GRANTS);
+    saving->written =
+        files_write(files, &saving->document, (struct writing){name, files->grants_bytes, NULL, true},
+                    &saving->task->fault);
+    if (!saving->written && saving->narrower)
+        narrow_without_room(saving, name);
 }
 
-static void settle_grants(void *context) {
-    struct chore *chore = context;
-    if (chore->written[0])
-        chore->dossier->grants_bytes = chore->written[0];
-    count_written(chore);
-    chore_finish(chore);
+static void note_grants(void *context) {
+    struct saving *saving = context;
+    saving->files->grants_bytes = saving->written;
+    saving->files->grants_stale = !saving->written;
+    task_end(saving->task);
 }
 
-void save_grants(struct chore *chore) {
-    PB(StoredGrants) *stored = chore->document.body = PB_NEW(chore->arena, stored_grants);
-    stored->grants = object_grants(chore->arena, chore->object, &stored->n_grants);
-    begin_entry(chore);
-    chore_work(chore, write_grants, settle_grants);
+static void capture_grants(void *context) {
+    struct saving *saving = context;
+    struct arena *arena = saving->task->arena;
+    PB(StoredGrants) *stored = PB_NEW(arena, stored_grants);
+    stored->grants = grants_encode(arena, saving->files->object, &stored->n_grants);
+    saving->document = (struct document){
+        .kind = DOCUMENT_GRANTS, .entry = files_entry(arena, saving->files), .body = stored};
+    task_work(saving->task, EFFORT_LONG, write_grants, note_grants, saving);
+}
+
+void grants_save(struct object *object, bool narrower, struct task *task) {
+    struct saving *saving = begin(object, task, true);
+    saving->narrower = narrower;
+    if (storage_of(object)->folder < 0)
+        task_end(task);
+    else
+        files_enter(object->files, task, false, capture_grants, saving);
 }

@@ -1,9 +1,8 @@
-/* Storage's own life: it answers the server's persistence hooks, sweeps, and closes. It owns the folder. */
+/* Storage's own life: it opens the folder, sweeps for what has changed, and closes. */
 #include "daemon/storage/storage.h"
 
-#include "daemon/log/log.h"
-#include "daemon/monitor/notify.h"
-#include "daemon/storage/dossier.h"
+#include "daemon/objects/job.h"
+#include "daemon/storage/files.h"
 #include "daemon/storage/folder.h"
 
 #include <errno.h>
@@ -11,199 +10,160 @@
 #include <string.h>
 #include <unistd.h>
 
-static void on_create(struct object *object, struct fault *why, callback done, void *context) {
-    dossier_new(object->server->storage, object);
-    chore_submit(&(struct chore){
-        .object = object, .begin = save_object, .why = why, .done = done, .context = context});
+/* ---- Sweeps ---- */
+
+static bool has_changed(const struct object *object) {
+    const struct files *files = object->files;
+    if (object->hidden || !files ||
+        (object->type->kind == KIND_NETWORK && ((const struct network *)object)->replaying))
+        return false;
+    return files->saved_version != object->version || files->grants_stale;
 }
-
-/* Sharing and cancelling are exempt from the quota, so that a user who is over it can still take back access.
- */
-static void on_update(struct object *object, enum update what, struct fault *why, callback done,
-                      void *context) {
-    chore_submit(&(struct chore){.object = object,
-                                 .begin = what == UPDATE_GRANTS ? save_grants : save_object,
-                                 .why = why,
-                                 .done = done,
-                                 .context = context,
-                                 .exempt = true});
-}
-
-static void on_erase(struct object *object, struct fault *why, callback done, void *context) {
-    chore_submit(&(struct chore){
-        .object = object, .begin = erase_object, .why = why, .done = done, .context = context});
-}
-
-struct ending {
-    struct object *job;
-    struct fault of_job, of_graph;
-};
-
-static void save_ended_job(struct chore *turn) {
-    struct ending *ending = turn->context;
-    chore_submit(&(struct chore){.object = ending->job,
-                                 .begin = save_object,
-                                 .why = &ending->of_job,
-                                 .done = chore_finish,
-                                 .context = turn,
-                                 .exempt = true});
-}
-
-static void free_ending(void *context) {
-    object_release(((struct ending *)context)->job);
-    free(context);
-}
-
-/* It takes a turn among the graph's chores, or a crash could leave a running job that has no graph. */
-static void on_job_ended(struct object *job, struct object *graph) {
-    struct ending *ending = new_record(sizeof *ending);
-    ending->job = object_retain(job);
-    chore_submit(&(struct chore){.object = graph,
-                                 .begin = save_ended_job,
-                                 .why = &ending->of_graph,
-                                 .done = free_ending,
-                                 .context = ending});
-}
-
-static const struct persistence hooks = {
-    .create = on_create, .update = on_update, .erase = on_erase, .job_ended = on_job_ended};
 
 static struct object *next_changed(struct storage *storage) {
     for (; storage->sweep_kind >= KIND_JOB; storage->sweep_kind--, storage->sweep_id = 0) {
-        const struct shelf *shelf = &storage->server->registry.shelves[storage->sweep_kind];
-        for (size_t i = 0; i < shelf->count; i++) {
-            struct object *object = shelf->objects[i];
-            if (object->id > storage->sweep_id && !object->hidden && object->dossier &&
-                object->dossier->saved_version != object_version(object))
-                return object;
-        }
+        const struct shelf *shelf = &storage->registry->shelves[storage->sweep_kind];
+        for (size_t i = 0; i < shelf->count; i++)
+            if (shelf->objects[i]->id > storage->sweep_id && has_changed(shelf->objects[i]))
+                return shelf->objects[i];
     }
     return NULL;
 }
 
-/* These saves are exempt from the disk quota: work is never lost for the sake of a limit. */
-static void sweep_on(void *context) {
-    struct storage *storage = context;
-    if (storage->phase == STORAGE_LAST_SWEEP) {
-        storage->server->unsaved |= failed(&storage->sweep_fault);
-        notify_progress();
+static void sweep_on(struct storage *storage, bool failed) {
+    const struct registry *registry = storage->registry;
+    if (storage->last_sweep) {
+        storage->unsaved |= failed;
+        storage->progress();
     }
-    fault_clear(&storage->sweep_fault);
-    bool may_go_on = storage->phase != STORAGE_DRAINING && !storage->server->device_failed;
-    struct object *object = may_go_on ? next_changed(storage) : NULL;
-    storage->sweeping = object != NULL;
-    if (object) {
-        storage->sweep_id = object->id;
-        chore_submit(&(struct chore){.object = object,
-                                     .begin = save_object,
-                                     .why = &storage->sweep_fault,
-                                     .done = sweep_on,
-                                     .context = storage,
-                                     .exempt = true});
-    }
+    bool may_go_on = storage->last_sweep == registry->stopping && !registry->scheduler->device_failed;
+    struct object *object = may_go_on && storage->folder >= 0 ? next_changed(storage) : NULL;
+    if (!(storage->sweeping = object != NULL))
+        return;
+    storage->sweep_id = object->id;
+    bool both = object->files->grants_stale && object->files->saved_version != object->version;
+    if (object->files->grants_stale)
+        grants_save(object, false, storage_task(object, both ? NULL : sweep_on));
+    if (both || object->files->saved_version != object->version)
+        object_save(object, storage_task(object, sweep_on));
 }
 
 static void sweep(struct storage *storage) {
-    storage->sweep_kind = KIND_NETWORK;
+    storage->sweep_kind = KIND_GRAPH;
     storage->sweep_id = 0;
-    sweep_on(storage);
+    sweep_on(storage, false);
 }
 
 static void on_period(void *context) {
     struct storage *storage = context;
-    timer_start(storage->timer, storage->period_seconds * 1000);
-    if (!storage->sweeping && !storage->server->stopping)
+    timer_start(storage->sweep_timer, storage->sweep_seconds * 1000);
+    if (!storage->sweeping && !storage->registry->stopping)
         sweep(storage);
 }
 
 void storage_reconfigure(struct storage *storage) {
-    uint64_t seconds = storage->server->config->snapshot_seconds;
+    uint64_t seconds = storage->folder < 0 ? 0 : storage->registry->users->config->snapshot_seconds;
     if (seconds == 0)
-        timer_stop(storage->timer);
-    else if (seconds != storage->period_seconds)
-        timer_start(storage->timer, seconds * 1000);
-    storage->period_seconds = seconds;
+        timer_stop(storage->sweep_timer);
+    else if (seconds != storage->sweep_seconds)
+        timer_start(storage->sweep_timer, seconds * 1000);
+    storage->sweep_seconds = seconds;
 }
 
-bool storage_open(struct server *server, struct fault *why) {
-    const char *path = server->config->state;
-    int folder, failure = folder_open(path, &folder);
+/* ---- Starting ---- */
+
+bool storage_open(struct storage *storage, struct registry *registry, void (*progress)(void),
+                  struct fault *why) {
+    storage->store = (struct store){.create = object_create,
+                                    .save = object_save,
+                                    .save_grants = grants_save,
+                                    .erase = object_erase,
+                                    .job_ended = job_save_ended,
+                                    .forget = files_free,
+                                    .journal = network_journal,
+                                    .retract = network_retract};
+    registry->store = &storage->store;
+    storage->registry = registry;
+    storage->progress = progress;
+    storage->folder = -1;
+    storage->sweep_timer = timer_new(on_period, storage);
+    pthread_mutex_init(&storage->lock, NULL);
+    syncs_open(storage);
+    const char *path = registry->users->config->state;
+    int folder, failure = path ? folder_open(path, &folder) : 0;
     if (failure)
-        return fail(why, FAULT(STORAGE), "cannot use the state folder %s: %s", path,
+        return fail(why, FAULT_STORAGE, "cannot use the state folder %s: %s", path,
                     failure == EWOULDBLOCK ? "another spiked is using it" : strerror(failure));
-    struct storage *storage = server->storage = new_record(sizeof *storage);
-    storage->server = server;
+    if (!path)
+        return true;
     storage->folder = folder;
-    storage->timer = timer_new(server->loop, on_period, storage);
-    server->persistence = &hooks;
     storage_reconfigure(storage);
     return storage->loaded = storage_load(storage, why);
 }
 
+void storage_resume(struct storage *storage) {
+    const struct shelf *jobs = &storage->registry->shelves[KIND_JOB];
+    for (size_t i = 0; i < jobs->count; i++) {
+        struct job *job = (struct job *)jobs->objects[i];
+        if (job->state == JOB_RUNNING && job->object.files->crashes >= CRASH_LIMIT) {
+            struct fault why = {0};
+            fail(&why, FAULT_INTERNAL,
+                 "the device has failed twice while running this job, so it was set aside");
+            log_error("a job was set aside", log_count("id", job->object.id), log_text("cause", why.message));
+            job_end(job, JOB_FAILED, &why);
+        } else {
+            job_run(job);
+            job_attend(job, NULL);
+        }
+    }
+    replays_continue(storage, false);
+}
+
+/* ---- Stopping ---- */
+
 void storage_blame(struct storage *storage, struct object *culprit) {
-    if (!culprit->dossier)
+    if (!culprit->files || storage->folder < 0)
         return;
     struct arena *arena = arena_new(NULL);
     PB(StoredCrashes) *crashes = PB_NEW(arena, stored_crashes);
-    crashes->count = ++culprit->dossier->crashes;
-    struct document document = {.body = crashes};
-    file_name name = name_of(culprit->id, SUFFIX_CRASHES);
+    crashes->count = ++culprit->files->crashes;
+    struct file_name name = name_of(culprit->id, SUFFIX_CRASHES);
+    struct container container;
     struct fault why = {0};
-    if (!document_pack(arena, DOCUMENT_CRASHES, &document, &why) ||
-        !disk_ok(folder_write(storage->folder, name.text, &document.container, NULL), "write", name.text,
-                 &why))
+    if (!document_lay_out(arena, &(struct document){.kind = DOCUMENT_CRASHES, .body = crashes}, &container,
+                          &why) ||
+        !disk_ok(folder_write(storage->folder, name.text, &container, NULL), "write", name.text, &why))
         log_error("storage failed", log_text("cause", why.message));
     arena_release(arena);
 }
 
-static void finish_closing(struct storage *storage) {
-    struct server *server = storage->server;
-    for (enum kind kind = KIND_JOB; kind <= KIND_GRAPH; kind++) {
-        for (size_t i = 0; i < server->registry.shelves[kind].count; i++) {
-            struct object *object = server->registry.shelves[kind].objects[i];
-            if (!object->dossier)
-                continue;
-            if (object->dossier->crashes && storage->loaded && !server->device_failed)
-                folder_remove(storage->folder, name_of(object->id, SUFFIX_CRASHES).text);
-            dossier_free(object->dossier);
-            object->dossier = NULL;
-        }
-    }
-    server->persistence = NULL;
-    server->storage = NULL;
-    timer_free(storage->timer);
-    close(storage->folder);
-    callback closed = storage->closed;
-    void *context = storage->closed_context;
-    free(storage);
-    closed(context);
-}
-
-/* From a timer, since a chore that is ending still uses the storage. */
-static void close_further(void *context) {
-    struct storage *storage = context;
-    if (storage->chores)
+void storage_save_all(struct storage *storage) {
+    if (!storage->loaded)
         return;
-    if (storage->phase == STORAGE_LAST_SWEEP || !storage->loaded) {
-        finish_closing(storage);
-        return;
-    }
-    storage->phase = STORAGE_LAST_SWEEP;
-    fault_clear(&storage->sweep_fault);
-    timer_start(storage->timer, 0);
+    syncs_run(storage);
+    storage->last_sweep = true;
     sweep(storage);
 }
 
-void storage_chores_ended(struct storage *storage) {
-    if (storage->phase != STORAGE_OPEN)
-        timer_start(storage->timer, 0);
+static void forget_crashes(struct object *object) {
+    if (object->files && object->files->crashes)
+        folder_remove(object->files->storage->folder, name_of(object->id, SUFFIX_CRASHES).text);
 }
 
-void storage_close(struct storage *storage, callback done, void *context) {
-    storage->phase = STORAGE_DRAINING;
-    storage->closed = done;
-    storage->closed_context = context;
-    timer_free(storage->timer);
-    storage->timer = timer_new(storage->server->loop, close_further, storage);
-    timer_start(storage->timer, 0);
+void storage_close(struct storage *storage) {
+    if (storage->loaded && !storage->registry->scheduler->device_failed)
+        registry_visit(storage->registry, forget_crashes);
+    timer_free(storage->sweep_timer);
+    timer_free(storage->sync_timer);
+    storage->sync_timer = NULL;
+    uv_close((uv_handle_t *)&storage->journal_written, NULL);
+}
+
+void storage_free(struct storage *storage) {
+    if (storage->folder >= 0)
+        close(storage->folder);
+    while (storage->set_aside_count)
+        free(storage->set_aside[--storage->set_aside_count]);
+    free(storage->set_aside);
+    pthread_mutex_destroy(&storage->lock);
 }

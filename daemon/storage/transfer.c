@@ -1,246 +1,180 @@
-/* Export and import, and the files in transit that carry them. A file is an object of its maker's, in host
- * memory. Its bytes never change once it is complete; until then one request at a time adds to them. */
-#include "daemon/network/network.h"
-#include "daemon/storage/calls.h"
-#include "daemon/storage/snapshots.h"
+#include "daemon/storage/transfer.h"
+
+#include "daemon/codec/network.h"
+#include "daemon/storage/files.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
-#define MAX_FILE_BYTES (MAX_BODY_BYTES + 64 * KIB)
 #define MAX_READ_FILES 4 /* of one user: files whose end has been read, and that only wait for a retry */
+#define MAX_READ_BYTES (1024 * MIB)
 
-struct file {
-    struct object object;
-    struct arena *arena; /* charged to the owner */
-    uint8_t *data;
-    uint64_t bytes, filled;
-    bool filling, read;
-};
-
-static void destroy_file(struct object *object) {
+static void destroy(struct object *object) {
     arena_release(((struct file *)object)->arena);
 }
 
-static const struct object_type file_type = {
-    .kind = KIND_FILE, .idle_ms = UPLOAD_IDLE_MS, .destroy = destroy_file};
-
-static void drop_read_files(struct server *server, const struct tenant *owner) {
-    const struct shelf *files = &server->registry.shelves[KIND_FILE];
-    for (size_t i = files->count, kept = 0; i-- > 0;)
-        if (files->objects[i]->owner == owner && ((struct file *)files->objects[i])->read &&
-            ++kept > MAX_READ_FILES)
+static void drop_read_files(struct registry *registry, const struct user *owner) {
+    const struct shelf *files = &registry->shelves[KIND_FILE];
+    for (size_t i = files->count, kept = 0, bytes = 0; i-- > 0;) {
+        const struct file *file = (struct file *)files->objects[i];
+        if (file->object.owner == owner && file->read &&
+            (++kept > MAX_READ_FILES || (bytes += file->bytes) > MAX_READ_BYTES))
             object_remove(files->objects[i]);
+    }
 }
 
-static struct file *begin_file(struct call *call) {
-    drop_read_files(call->server, call->caller);
-    struct file *file = object_new(call->server, &file_type, sizeof *file, call->caller);
-    file->arena = arena_new(&call->caller->host_memory);
-    return call_create(call, &file->object, "") ? file : NULL;
+struct file *file_new(struct registry *registry, struct user *owner) {
+    static const struct object_type type = {.kind = KIND_FILE, .destroy = destroy};
+    drop_read_files(registry, owner);
+    struct file *file = object_new(registry, &type, sizeof *file, owner);
+    file->arena = arena_new(&owner->host_memory);
+    return file;
 }
 
-static bool allocate(struct file *file, uint64_t bytes, struct fault *why) {
+bool file_allocate(struct file *file, uint64_t bytes, struct fault *why) {
+    if (bytes == 0)
+        return fail(why, FAULT_INVALID, "the file is empty");
+    if (bytes > MAX_FILE_BYTES)
+        return fail(why, FAULT_LIMIT, "the file has %" PRIu64 " bytes, and the limit is %" PRIu64, bytes,
+                    MAX_FILE_BYTES);
     file->bytes = bytes;
     return (file->data = arena_array(file->arena, bytes, 1, why)) != NULL;
 }
 
-static void reply_with_file(struct call *call, struct file *file) {
-    if (call->created)
-        object_reveal(call->created);
-    PB(File) *reply = CALL_RESULT(call, FILE);
-    reply->id = file->object.id;
-    reply->bytes = file->bytes;
-    call_finish(call);
+void file_reveal(struct file *file, bool complete) {
+    file->filled = complete ? file->bytes : 0;
+    file->object.hidden = false;
+    object_expire_after(&file->object, UPLOAD_IDLE_MS);
 }
 
-/* ---- Export ---- */
-
-static void reply_exported(struct call *call) {
-    struct file *file = (struct file *)call->created;
-    file->filled = file->bytes;
-    reply_with_file(call, file);
-}
-
-static void pack_file(struct call *call, struct document *document) {
-    struct file *file = (struct file *)call->created;
-    document->entry = NULL;
-    if (document_pack(call->scratch, DOCUMENT_NETWORK, document, &call->fault) &&
-        allocate(file, container_bytes(&document->container), &call->fault))
-        container_pack(&document->container, file->data);
-}
-
-static void pack_captured(struct call *call) {
-    pack_file(call, &(struct document){.body = call->state});
-}
-
-static void pack_saved(struct call *call) {
-    struct document document;
-    if (snapshot_read(call->scratch, call->state, &document, &call->fault))
-        pack_file(call, &document);
-}
-
-static void capture_present(struct call *call) {
-    call->state = simulation_capture(call->scratch, call_network(call)->simulation, &call->fault);
-}
-
-static void capture_recording(struct call *call) {
-    const struct network *network = call_network(call);
-    call->state =
-        recording_capture(call->scratch, network->recording, network->simulation->step, &call->fault);
-}
-
-static void let_go_and_pack(struct call *call) {
-    hold_release(&call->hold);
-    call_work(call, EFFORT_LONG, pack_captured, reply_exported);
-}
-
-void handle_export_network(struct call *call) {
-    const PB(Export) *request = call->request->export_network;
-    if (!begin_file(call)) {
-        call_finish(call);
-    } else if (request->what_case == PB_ENUM(EXPORT__WHAT_SNAPSHOT)) {
-        hold_release(&call->hold);
-        if ((call->state = snapshot_locate(call, request->snapshot)))
-            call_work(call, EFFORT_LONG, pack_saved, reply_exported);
-        else
-            call_finish(call);
-    } else if (request->what_case != PB_ENUM(EXPORT__WHAT_RECORDING)) {
-        call_work(call, EFFORT_BRIEF, capture_present, let_go_and_pack);
-    } else if (call_network(call)->recording) {
-        call_work(call, EFFORT_BRIEF, capture_recording, let_go_and_pack);
-    } else {
-        call_refuse(call, FAULT(CONFLICT), "network '%s' has no recording", call->object->name);
-    }
-}
-
-/* ---- Files ---- */
-
-static bool check_complete(const struct file *file, struct fault *why) {
+bool file_check_complete(const struct file *file, struct fault *why) {
     return file->filled == file->bytes ||
-           fail(why, FAULT(CONFLICT), "only %" PRIu64 " of the file's %" PRIu64 " bytes have arrived",
+           fail(why, FAULT_CONFLICT, "only %" PRIu64 " of the file's %" PRIu64 " bytes have arrived",
                 file->filled, file->bytes);
 }
 
-void handle_read_file(struct call *call) {
-    struct file *file = (struct file *)call->object;
-    uint64_t offset = call->request->read_file->offset;
-    if (offset > file->bytes) {
-        fail(&call->fault, FAULT(INVALID), "offset %" PRIu64 " is past the file's %" PRIu64 " bytes", offset,
-             file->bytes);
-    } else if (check_complete(file, &call->fault)) {
-        PB(FileData) *reply = CALL_RESULT(call, FILE_DATA);
-        reply->data = (ProtobufCBinaryData){MIN(file->bytes - offset, CHUNK_BYTES), file->data + offset};
-        arena_keep(call->reply->arena, file->arena);
-        file->read |= offset + reply->data.len == file->bytes;
-    }
-    call_finish(call);
+bool file_read(struct file *file, uint64_t offset, size_t *bytes, struct fault *why) {
+    if (offset > file->bytes)
+        return fail(why, FAULT_INVALID, "offset %" PRIu64 " is past the file's %" PRIu64 " bytes", offset,
+                    file->bytes);
+    if (!file_check_complete(file, why))
+        return false;
+    *bytes = MIN(file->bytes - offset, CHUNK_BYTES);
+    file->read |= offset + *bytes == file->bytes;
+    return true;
 }
 
-static bool check_piece(const struct file *file, const PB(WriteFile) *piece, struct fault *why) {
+/* ---- Writing ---- */
+
+struct piece {
+    struct task *task;
+    struct file *file;
+    const uint8_t *data; /* what is new of it */
+    size_t bytes;
+};
+
+static void copy_piece(void *context) {
+    const struct piece *piece = context;
+    memcpy(piece->file->data + piece->file->filled, piece->data, piece->bytes);
+}
+
+static void count_piece(void *context) {
+    const struct piece *piece = context;
+    piece->file->filled += piece->bytes;
+    piece->file->filling = false;
+    task_end(piece->task);
+}
+
+void file_write(struct file *file, uint64_t offset, const void *data, size_t bytes, struct task *task) {
     if (file->filling)
-        return fail(why, FAULT(CONFLICT), "another piece of this file is still being written");
-    if (piece->offset > file->filled)
-        return fail(why, FAULT(INVALID), "a piece at offset %" PRIu64 " leaves a gap after %" PRIu64 " bytes",
-                    piece->offset, file->filled);
-    return piece->data.len <= file->bytes - piece->offset ||
-           fail(why, FAULT(INVALID), "a piece runs past the file's %" PRIu64 " bytes", file->bytes);
-}
-
-/* A piece may be sent again, so only what is new is taken. */
-static void copy_piece(struct call *call) {
-    const PB(WriteFile) *piece = call->request->write_file;
-    struct file *file = call->state;
-    size_t known = file->filled - piece->offset;
-    memcpy(file->data + file->filled, piece->data.data + known, piece->data.len - known);
-}
-
-static void count_piece(struct call *call) {
-    struct file *file = call->state;
-    file->filled = call->request->write_file->offset + call->request->write_file->data.len;
-    file->filling = false;
-    reply_with_file(call, file);
-}
-
-static struct file *begin_import(struct call *call, uint64_t bytes) {
-    if (bytes == 0)
-        fail(&call->fault, FAULT(INVALID), "the file is empty");
-    else if (bytes > MAX_FILE_BYTES)
-        fail(&call->fault, FAULT(LIMIT), "the file has %" PRIu64 " bytes, and the limit is %" PRIu64, bytes,
-             MAX_FILE_BYTES);
-    struct file *file = failed(&call->fault) ? NULL : begin_file(call);
-    return file && allocate(file, bytes, &call->fault) ? file : NULL;
-}
-
-void handle_write_file(struct call *call) {
-    const PB(WriteFile) *piece = call->request->write_file;
-    struct file *file = call->state =
-        call->object ? (struct file *)call->object : begin_import(call, piece->bytes);
-    if (!file || !check_piece(file, piece, &call->fault)) {
-        call_finish(call);
-    } else if (piece->offset + piece->data.len <= file->filled) {
-        reply_with_file(call, file);
-    } else {
-        file->filling = true;
-        call_work(call, effort_if(piece->data.len > LOOP_BYTES), copy_piece, count_piece);
+        fail(&task->fault, FAULT_CONFLICT, "another piece of this file is still being written");
+    else if (offset > file->filled)
+        fail(&task->fault, FAULT_INVALID,
+             "a piece at offset %" PRIu64 " leaves a gap after %" PRIu64 " bytes", offset, file->filled);
+    else if (bytes > file->bytes - offset)
+        fail(&task->fault, FAULT_INVALID, "a piece runs past the file's %" PRIu64 " bytes", file->bytes);
+    if (failed(&task->fault) || offset + bytes <= file->filled) {
+        task_end(task);
+        return;
     }
+    size_t known = file->filled - offset;
+    struct piece *piece = TASK_NEW(task, struct piece);
+    *piece = (struct piece){task, file, (const uint8_t *)data + known, bytes - known};
+    file->filling = true;
+    task_work(task, effort_if(bytes > LOOP_BYTES), copy_piece, count_piece, piece);
 }
 
-/* ---- Import ---- */
-
-static void parse_file(struct call *call) {
-    const struct file *file = (const struct file *)call->object;
+const PB(StoredNetwork) *file_parse(struct arena *arena, const struct file *file, struct fault *why) {
     struct document document;
-    if (document_parse(call->scratch, DOCUMENT_NETWORK, (section){file->data, file->bytes}, &document,
-                       &call->fault))
-        call->state = document.body;
-    else
-        fail_within(&call->fault, "the file cannot be imported");
-}
-
-/* The one named; or else one with this digest, the caller's own before any that is shared. */
-static struct object *choose_graph(struct call *call, const char *digest) {
-    if (call->request->import_network->graph)
-        return call_authorise(call, KIND_GRAPH, call->request->import_network->graph, ACCESS_READ);
-    const struct shelf *graphs = &call->server->registry.shelves[KIND_GRAPH];
-    struct object *chosen = NULL;
-    for (size_t i = 0; i < graphs->count && !(chosen && chosen->owner == call->caller); i++) {
-        struct object *graph = graphs->objects[i];
-        if (!graph->hidden && object_access(graph, call->caller) >= ACCESS_READ &&
-            strcmp(((struct graph *)graph)->digest, digest) == 0)
-            chosen = graph;
+    if (!document_parse(arena, DOCUMENT_NETWORK, (struct section){file->data, file->bytes}, &document, why)) {
+        fail_within(why, "the file cannot be imported");
+        return NULL;
     }
-    if (!chosen)
-        fail(&call->fault, FAULT(NOT_FOUND), "upload the file's graph first: none here has its digest, %.64s",
-             digest);
-    return chosen;
+    ((PB(StoredNetwork) *)document.body)->clock = NULL;
+    return document.body;
 }
 
-static void reply_imported(struct call *call) {
-    PB(Imported) *reply = call->reply->response.imported;
-    reply->network = object_ref(call->reply->arena, call->created);
-    reply->network->epoch = ((struct network *)call->created)->epoch;
-    object_remove(call->object);
-    call_finish(call);
+/* ---- Exporting ---- */
+
+struct exporting {
+    struct task *task;
+    struct network *network;
+    struct file *file;
+    const struct snapshot *snapshot;
+    struct file_name name;
+    PB(StoredNetwork) *stored;
+};
+
+/* Stored files are replaced whole, so reading one needs no gate. */
+static void pack(void *context) {
+    struct exporting *exporting = context;
+    struct arena *arena = exporting->task->arena;
+    struct fault *why = &exporting->task->fault;
+    struct document document = {.kind = DOCUMENT_NETWORK, .body = exporting->stored};
+    struct container container;
+    if (exporting->snapshot)
+        document.body = snapshot_encode(arena, exporting->network->graph, exporting->snapshot, why);
+    else if (*exporting->name.text)
+        snapshot_read(arena, storage_of(&exporting->network->object)->folder, exporting->name.text, &document,
+                      why);
+    document.entry = NULL;
+    if (!failed(why) && document_lay_out(arena, &document, &container, why) &&
+        file_allocate(exporting->file, container_bytes(&container), why))
+        container_pack(&container, exporting->file->data);
 }
 
-static void create_imported(struct call *call) {
-    const PB(StoredNetwork) *stored = call->state;
-    PB(Imported) *reply = CALL_RESULT(call, IMPORTED);
-    reply->step = stored->step;
-    reply->end_step = MAX(stored->step, stored->end_step);
-    struct graph *graph = (struct graph *)choose_graph(call, stored->graph_digest);
-    if (graph && call_create(call, &network_new(call->server, call->caller, graph)->object,
-                             call->request->import_network->name))
-        network_create(call, stored, reply_imported);
+static void on_packed(void *context) {
+    struct exporting *exporting = context;
+    file_reveal(exporting->file, true);
+    task_end(exporting->task);
+}
+
+static void let_go_and_pack(void *context) {
+    struct exporting *exporting = context;
+    network_release(exporting->task);
+    if (failed(&exporting->task->fault))
+        task_end(exporting->task);
     else
-        call_finish(call);
+        task_work(exporting->task, EFFORT_LONG, pack, on_packed, exporting);
 }
 
-void handle_import_network(struct call *call) {
-    if (check_complete((struct file *)call->object, &call->fault))
-        call_work(call, EFFORT_LONG, parse_file, create_imported);
-    else
-        call_finish(call);
+static void capture(void *context) {
+    struct exporting *exporting = context;
+    exporting->snapshot =
+        network_capture(exporting->task->arena, exporting->network, &exporting->task->fault);
+}
+
+void network_export(struct network *network, enum export_of what, const char *label, struct file *file,
+                    struct task *task) {
+    struct exporting *exporting = TASK_NEW(task, struct exporting);
+    *exporting = (struct exporting){.task = task, .network = network, .file = file};
+    if (what == EXPORT_RECORDING) {
+        recording_read(network, &exporting->stored, task_await(task, let_go_and_pack, exporting));
+    } else if (what == EXPORT_SNAPSHOT) {
+        exporting->name = snapshot_locate(network, label, &task->fault);
+        let_go_and_pack(exporting);
+    } else {
+        task_work(task, EFFORT_BRIEF, capture, let_go_and_pack, exporting);
+    }
 }

@@ -5,6 +5,7 @@
 #include "daemon/base/arena.h"
 #include "daemon/base/limits.h"
 #include "daemon/base/timer.h"
+#include "daemon/transport/handover.h"
 #include "daemon/transport/listen.h"
 
 #include <nng/protocol/reqrep0/rep.h>
@@ -17,24 +18,31 @@
 enum {
     MAX_PEERS = 8192,
     MAX_PEERS_PER_USER = 1024,
-    MAX_STRANGERS = 32, /* connections that have not shown a token */
+    /* Of the peers that have shown no token, those that have greeted may each be buffering a message. */
+    MAX_ANONYMOUS_GREETED = 128,
+    MAX_ANONYMOUS_UNGREETED = 1024,
     MAX_EXCHANGES_PER_PEER = 4096,
-    MAX_EXCHANGES_PER_STRANGER = 32,
+    MAX_EXCHANGES_PER_ANONYMOUS = 32,
     MAX_SPARE_EXCHANGES = 16,
     SWEEP_MS = 1000,
 };
-#define STRANGER_NS (5 * NS_PER_SECOND)
+#define ANONYMOUS_NS (5 * NS_PER_SECOND)
 #define SEND_NS (30 * NS_PER_SECOND)
 #define MAX_UNSENT_BYTES (2 * MAX_REPLY_BYTES)
 
+/* A pipe has opened or closed. */
 struct event {
     struct link link;
     nng_pipe pipe;
-    struct peer *peer; /* NULL if the connection has closed */
+    bool opened, local; /* local: on ipc */
+    nng_listener listener;
+    char user[USER_NAME_SIZE]; /* of a local pipe, if it could be looked up */
 };
 
 struct transport {
     nng_socket socket;
+    struct listeners *listeners;
+    struct handovers handovers;
     receiver receive;
     void *context;
     uv_async_t wake;
@@ -57,25 +65,23 @@ static void unlock_and_wake(struct transport *transport) {
     uv_async_send(&transport->wake);
 }
 
-static struct peer *peer_new(nng_pipe pipe) {
-    struct peer *peer = new_record(sizeof *peer);
-    list_init(&peer->exchanges);
-    peer->pipe = pipe;
-    peer->connected_ns = now_ns();
-    peer->message_limit = listener_message_limit(nng_pipe_listener(pipe));
+/* Looking a user up may block, so it is done here and not on the loop. */
+static void describe_new_pipe(struct event *event) {
+    const nng_url *url;
     uint64_t uid;
-    if (!listener_is_local(nng_pipe_listener(pipe)) ||
-        nng_pipe_get_uint64(pipe, NNG_OPT_IPC_PEER_UID, &uid) != 0 ||
-        !identity_of_uid((uid_t)uid, peer->user))
-        peer->user[0] = '\0';
-    return peer;
+    event->opened = true;
+    event->listener = nng_pipe_listener(event->pipe);
+    event->local = nng_listener_get_url(event->listener, &url) == 0 && strcmp(url->u_scheme, "ipc") == 0;
+    if (event->local && nng_pipe_get_uint64(event->pipe, NNG_OPT_IPC_PEER_UID, &uid) == 0)
+        identity_of_uid((uid_t)uid, event->user);
 }
 
 static void on_pipe(nng_pipe pipe, nng_pipe_ev what, void *context) {
     struct transport *transport = context;
     struct event *event = new_record(sizeof *event);
     event->pipe = pipe;
-    event->peer = what == NNG_PIPE_EV_ADD_PRE ? peer_new(pipe) : NULL;
+    if (what == NNG_PIPE_EV_ADD_PRE)
+        describe_new_pipe(event);
     pthread_mutex_lock(&transport->lock);
     list_append(&transport->events, &event->link);
     unlock_and_wake(transport);
@@ -178,8 +184,12 @@ static void recycle_sent(struct link *sent) {
 
 /* ---- Peers ---- */
 
-static bool is_stranger(const struct peer *peer) {
+static bool is_anonymous(const struct peer *peer) {
     return !*peer->holder;
+}
+
+static bool has_greeted(const struct peer *peer) {
+    return nng_pipe_id(peer->pipe) > 0;
 }
 
 /* The busiest come to the front. */
@@ -197,6 +207,8 @@ static struct peer *peer_find(struct transport *transport, nng_pipe pipe) {
 
 static void peer_remove(struct transport *transport, struct peer *peer) {
     nng_pipe_close(peer->pipe);
+    if (peer->handover)
+        handover_end(&transport->handovers, peer->handover);
     link_remove(&peer->link);
     transport->peer_count--;
     while (!list_empty(&peer->exchanges)) {
@@ -207,7 +219,8 @@ static void peer_remove(struct transport *transport, struct peer *peer) {
         else if (exchange->on_hangup)
             exchange->on_hangup(exchange->context);
     }
-    assembly_drop(&peer->assembly);
+    if (peer->on_close)
+        peer->on_close(peer->context);
     free(peer);
 }
 
@@ -217,7 +230,7 @@ static bool claim(struct transport *transport, struct peer *peer, const char *us
         held += strcmp(CONTAINER_OF(at, struct peer, link)->holder, user) == 0;
     }
     if (held >= MAX_PEERS_PER_USER)
-        return fail(why, FAULT(QUOTA),
+        return fail(why, FAULT_QUOTA,
                     "the connections quota of user '%s' needs 1 more, uses %zu and is limited to %d", user,
                     held, MAX_PEERS_PER_USER);
     snprintf(peer->holder, sizeof peer->holder, "%s", user);
@@ -225,38 +238,84 @@ static bool claim(struct transport *transport, struct peer *peer, const char *us
 }
 
 bool exchange_claim(struct exchange *exchange, const char *user, struct fault *why) {
-    return !is_stranger(exchange->peer) || claim(exchange->transport, exchange->peer, user, why);
+    return !is_anonymous(exchange->peer) || claim(exchange->transport, exchange->peer, user, why);
 }
 
-/* When there are too many strangers, the one that has had longest to show a token makes way. */
-static void peer_add(struct transport *transport, struct peer *peer) {
-    list_append(&transport->peers, &peer->link);
-    if (++transport->peer_count > MAX_PEERS) {
+/* Applies the limits to a peer that has just connected or greeted, which may be removed. Where too many are
+ * anonymous, the one that has had longest to show a token makes way. */
+static void apply_peer_limits(struct transport *transport, struct peer *peer) {
+    if (transport->peer_count > MAX_PEERS) {
         peer_remove(transport, peer);
         return;
     }
     struct fault ignored; /* its first request will be told */
     if (*peer->user && claim(transport, peer, peer->user, &ignored))
         return;
-    size_t strangers = 0;
+    size_t alike = 0;
     struct peer *oldest = peer;
     LIST_EACH (at, &transport->peers) {
         struct peer *other = CONTAINER_OF(at, struct peer, link);
-        strangers += is_stranger(other);
-        if (is_stranger(other) && other->connected_ns < oldest->connected_ns)
+        if (!is_anonymous(other) || has_greeted(other) != has_greeted(peer))
+            continue;
+        alike++;
+        if (other->connected_ns < oldest->connected_ns)
             oldest = other;
     }
-    if (strangers > MAX_STRANGERS)
+    if (alike > (has_greeted(peer) ? MAX_ANONYMOUS_GREETED : MAX_ANONYMOUS_UNGREETED))
         peer_remove(transport, oldest);
     sweep_soon(transport);
+}
+
+static struct peer *peer_new(struct transport *transport, size_t message_limit) {
+    struct peer *peer = new_record(sizeof *peer);
+    list_init(&peer->exchanges);
+    peer->connected_ns = now_ns();
+    peer->message_limit = message_limit;
+    list_append(&transport->peers, &peer->link);
+    transport->peer_count++;
+    return peer;
+}
+
+static void on_network_connection(void *context, int socket) {
+    struct transport *transport = context;
+    struct handover *handover = handover_begin(&transport->handovers, socket);
+    if (!handover)
+        return;
+    struct peer *peer = peer_new(transport, MAX_NETWORK_MESSAGE_BYTES);
+    peer->handover = handover;
+    apply_peer_limits(transport, peer);
+}
+
+static struct peer *peer_of_listener(struct transport *transport, nng_listener listener) {
+    LIST_EACH (at, &transport->peers) {
+        struct peer *peer = CONTAINER_OF(at, struct peer, link);
+        if (peer->handover && peer->handover->listener.id == listener.id)
+            return peer;
+    }
+    return NULL;
+}
+
+/* A network peer has been known since it connected, unless it has been removed since. */
+static void on_pipe_opened(struct transport *transport, const struct event *event) {
+    struct peer *peer =
+        event->local ? peer_new(transport, MAX_MESSAGE_BYTES) : peer_of_listener(transport, event->listener);
+    if (!peer) {
+        nng_pipe_close(event->pipe);
+        return;
+    }
+    if (peer->handover)
+        handover_has_pipe(peer->handover);
+    peer->pipe = event->pipe;
+    memcpy(peer->user, event->user, sizeof peer->user);
+    apply_peer_limits(transport, peer);
 }
 
 static void handle_events(struct transport *transport, struct link *events) {
     LIST_EACH (at, events) {
         struct event *event = CONTAINER_OF(at, struct event, link);
         struct peer *peer;
-        if (event->peer)
-            peer_add(transport, event->peer);
+        if (event->opened)
+            on_pipe_opened(transport, event);
         else if ((peer = peer_find(transport, event->pipe)))
             peer_remove(transport, peer);
         free(event);
@@ -279,7 +338,7 @@ static void handle_request(struct transport *transport) {
         peer->exchange_count++;
     }
     if (peer &&
-        peer->exchange_count <= (is_stranger(peer) ? MAX_EXCHANGES_PER_STRANGER : MAX_EXCHANGES_PER_PEER))
+        peer->exchange_count <= (is_anonymous(peer) ? MAX_EXCHANGES_PER_ANONYMOUS : MAX_EXCHANGES_PER_PEER))
         transport->receive(transport->context, exchange);
     else
         exchange_drop(exchange);
@@ -311,7 +370,7 @@ static void on_wake(uv_async_t *handle) {
     drain(handle->data);
 }
 
-/* Hangs up on strangers whose time is up, and on clients that do not read their replies. */
+/* Hangs up on anonymous peers whose time is up, and on clients that do not read their replies. */
 static void on_sweep(void *context) {
     struct transport *transport = context;
     drain(transport);
@@ -320,12 +379,12 @@ static void on_sweep(void *context) {
     uint64_t now = now_ns();
     LIST_EACH (at, &transport->peers) {
         struct peer *peer = CONTAINER_OF(at, struct peer, link);
-        bool overdue = is_stranger(peer) && now - peer->connected_ns > STRANGER_NS;
+        bool overdue = is_anonymous(peer) && now - peer->connected_ns > ANONYMOUS_NS;
         LIST_EACH (each, &peer->exchanges) {
             uint64_t sent_ns = CONTAINER_OF(each, struct exchange, link)->sent_ns;
             overdue |= sent_ns && now - sent_ns > SEND_NS;
         }
-        if (is_stranger(peer) || peer->unsent_bytes)
+        if (is_anonymous(peer) || peer->unsent_bytes)
             sweep_soon(transport);
         if (overdue)
             peer_remove(transport, peer);
@@ -336,14 +395,15 @@ struct transport *transport_open(uv_loop_t *loop, receiver receive, void *contex
     nng_socket socket;
     int status = nng_rep0_open(&socket);
     if (status != 0) {
-        fail(why, FAULT(INTERNAL), "cannot open a socket: %s", nng_strerror(status));
+        fail(why, FAULT_INTERNAL, "cannot open a socket: %s", nng_strerror(status));
         return NULL;
     }
     struct transport *transport = new_record(sizeof *transport);
     transport->socket = socket;
     transport->receive = receive;
     transport->context = context;
-    transport->sweep = timer_new(loop, on_sweep, transport);
+    handovers_init(&transport->handovers, socket);
+    transport->sweep = timer_new(on_sweep, transport);
     uv_async_init(loop, &transport->wake, on_wake);
     transport->wake.data = transport;
     pthread_mutex_init(&transport->lock, NULL);
@@ -359,7 +419,8 @@ struct transport *transport_open(uv_loop_t *loop, receiver receive, void *contex
 }
 
 bool transport_listen(struct transport *transport, const daemon_config *config, struct fault *why) {
-    return listen_on_all(transport->socket, config, why);
+    transport->listeners = listeners_new(transport->wake.loop, on_network_connection, transport);
+    return listeners_start(transport->listeners, transport->socket, config, why);
 }
 
 size_t transport_peer_count(const struct transport *transport) {
@@ -392,6 +453,8 @@ void transport_close(struct transport *transport) {
     LIST_EACH (at, &transport->spare) {
         exchange_free(CONTAINER_OF(at, struct exchange, link));
     }
+    handovers_close(&transport->handovers);
+    listeners_close(transport->listeners);
     timer_free(transport->sweep);
     uv_close((uv_handle_t *)&transport->wake, on_closed);
 }

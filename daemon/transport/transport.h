@@ -1,14 +1,14 @@
 /* The nng REP socket and its connections.
  *
  * nng's threads only queue what has happened; everything else is the loop's. Each request is an exchange,
- * which its receiver ends with exchange_reply or exchange_drop. A peer lasts as long as its connection. */
+ * which its receiver ends with exchange_reply or exchange_drop. A peer lasts as long as its connection.
+ * One from the network is anonymous, and has little time and memory, until it shows a token. */
 #ifndef SPIKED_DAEMON_TRANSPORT_TRANSPORT_H
 #define SPIKED_DAEMON_TRANSPORT_TRANSPORT_H
 
 #include "daemon/base/fault.h"
 #include "daemon/base/list.h"
 #include "daemon/config/config.h"
-#include "daemon/transport/assembly.h"
 #include "daemon/users/identity.h"
 
 #include <nng/nng.h>
@@ -18,12 +18,14 @@ struct transport;
 
 struct peer {
     struct link link, exchanges;
-    nng_pipe pipe;
+    nng_pipe pipe;               /* zero until it has sent nng's greeting */
+    struct handover *handover;   /* NULL on ipc */
     char user[USER_NAME_SIZE];   /* empty unless it is on ipc */
-    char holder[USER_NAME_SIZE]; /* whose connection it counts as; while empty, it is on borrowed time */
+    char holder[USER_NAME_SIZE]; /* whose connection it counts as; while empty, the peer is anonymous */
     uint64_t connected_ns;
     size_t exchange_count, unsent_bytes, message_limit;
-    struct assembly assembly;
+    void (*on_close)(void *context); /* the receiver may set these two */
+    void *context;
 };
 
 struct exchange {
@@ -55,7 +57,7 @@ size_t transport_peer_count(const struct transport *transport);
 /* Every exchange must have been ended. */
 void transport_close(struct transport *transport);
 
-/* Counts a stranger's connection as this user's. False if they have too many. */
+/* Counts an anonymous peer's connection as this user's. False if they have too many. */
 bool exchange_claim(struct exchange *exchange, const char *user, struct fault *why);
 
 void exchange_reply(struct exchange *exchange, nng_msg *reply); /* takes the reply */

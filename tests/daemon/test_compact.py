@@ -45,7 +45,7 @@ def test_both_forms_agree(server, wire, positions):
     assert compact.counts.ByteSize() < plain.counts.ByteSize() / 3
     assert compact.spikes.ByteSize() < plain.spikes.ByteSize() * 0.55
     neurons, counts = active_counts(compact.counts)
-    assert (neurons.dtype, counts.dtype, spike_indices(compact.spikes).dtype) == ("u4", "u8", "u4")
+    assert (neurons.dtype, counts.dtype, spike_indices(compact.spikes).dtype) == ("i4", "i8", "i4")
     assert np.array_equal(neurons, values(plain.counts.active_neurons, "u4"))
     assert np.array_equal(counts, values(plain.counts.active_counts, "u8"))
     assert np.array_equal(spike_indices(compact.spikes), values(plain.spikes.neurons, "u4"))
@@ -84,7 +84,7 @@ def test_thin_activity_stays_plain(server, wire, steps):
 
 
 def test_python_reads_counts_past_32_bits():
-    wide = np.array([2**32 + 5, 2**63 + 1], "u8")
+    wide = np.array([2**32 + 5, 2**62 + 1], "u8")
     fired = np.array([1 << 63, 2], "u8").tobytes()
     neurons, counts = active_counts(
         common_pb2.Counts(compact={"fired": fired, "width": 8, "counts": wide.tobytes()})

@@ -8,10 +8,10 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.fuzz import seeds
+from tests.fuzz import seeds, statement_seeds
 from tests.support.daemon import BIN
 
-SEEDS = {"request": seeds.requests, "stored": seeds.folders}
+SEEDS = {"request": seeds.requests, "stored": seeds.folders, "statements": statement_seeds.descriptions}
 
 
 def fuzz(target, seconds, seed):
@@ -24,7 +24,7 @@ def fuzz(target, seconds, seed):
             "max_total_time": seconds,
             "seed": seed,
             "timeout": 60,
-            "max_len": 32768,
+            "max_len": 65536,
             "len_control": 0,
             "entropic_scale_per_exec_time": 1,
             "close_fd_mask": 2,

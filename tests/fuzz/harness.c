@@ -33,7 +33,6 @@ struct transport {
     struct peer peer;
 };
 
-static uv_loop_t events;
 static struct server server;
 static struct transport stand_in;
 static int folder = -1;
@@ -55,6 +54,10 @@ void __wrap_timer_start(struct timer *timer, uint64_t ms) {
 int __wrap_fsync(int descriptor) {
     (void)descriptor;
     return 0;
+}
+
+int __wrap_fdatasync(int descriptor) {
+    return __wrap_fsync(descriptor);
 }
 
 struct transport *transport_open(uv_loop_t *loop, receiver receive, void *context, struct fault *why) {
@@ -106,12 +109,12 @@ void exchange_reply(struct exchange *exchange, nng_msg *reply) {
     exchange_drop(exchange);
 }
 
-bool next_piece(section *input, section *piece) {
+bool next_piece(struct section *input, struct section *piece) {
     const uint8_t *at = input->data;
     if (input->bytes < 2)
         return false;
-    *piece = (section){at + 2, MIN((size_t)(at[0] | at[1] << 8), input->bytes - 2)};
-    *input = (section){at + 2 + piece->bytes, input->bytes - 2 - piece->bytes};
+    *piece = (struct section){at + 2, MIN((size_t)(at[0] | at[1] << 8), input->bytes - 2)};
+    *input = (struct section){at + 2 + piece->bytes, input->bytes - 2 - piece->bytes};
     return true;
 }
 
@@ -141,11 +144,11 @@ bool harness_start(void) {
     int status;
     daemon_config *config =
         config_from_command_line(sizeof arguments / sizeof *arguments - 1, arguments, &status);
-    REQUIRE(config && sodium_init() >= 0 && uv_loop_init(&events) == 0);
+    REQUIRE(config && sodium_init() >= 0);
     config->default_quota =
         (quota_limits){.host_memory = 36 * MIB, .disk = MIB, .networks = 4, .queued_requests = 8};
     struct fault why = {0};
-    return server_start(&server, &events, config, &why);
+    return server_start(&server, config, &why);
 }
 
 struct server *harness_server(void) {
@@ -154,43 +157,44 @@ struct server *harness_server(void) {
 
 static void give_up(void *waiting) {
     *(bool *)waiting = false;
-    uv_stop(&events);
+    uv_stop(uv_default_loop());
 }
 
-void harness_request(const char *user, section request) {
+void harness_request(const char *user, struct section request) {
     struct exchange *exchange = new_record(sizeof *exchange);
     snprintf(stand_in.peer.user, sizeof stand_in.peer.user, "%s", user);
     exchange->peer = &stand_in.peer;
     REQUIRE(nng_msg_alloc(&exchange->request, 0) == 0 &&
             nng_msg_append(exchange->request, request.data, request.bytes) == 0);
-    size_t open_before = server.open_calls;
+    size_t open_before = server.rpc.open_calls;
     list_append(&stand_in.open, &exchange->link);
     stand_in.receive(stand_in.context, exchange);
 
     bool waiting = true;
-    struct timer *patience = timer_new(&events, give_up, &waiting);
-    uv_update_time(&events);
+    struct timer *patience = timer_new(give_up, &waiting);
+    uv_update_time(uv_default_loop());
     timer_start(patience, PATIENCE_MS);
-    for (int turns = 0; server.open_calls > open_before; turns++) {
-        bool working = server.open_work || scheduler_oldest(server.scheduler);
+    for (int turns = 0; server.rpc.open_calls > open_before; turns++) {
+        bool working = work_under_way() || scheduler_oldest(&server.scheduler);
         if (!waiting && (!working || turns > MAX_TURNS))
             break;
-        uv_run(&events, UV_RUN_ONCE);
+        uv_run(uv_default_loop(), UV_RUN_ONCE);
     }
     timer_free(patience);
 }
 
 void harness_stop(void) {
     server_stop(&server);
-    while (uv_run(&events, UV_RUN_DEFAULT))
+    while (uv_run(uv_default_loop(), UV_RUN_DEFAULT))
         continue;
-    LIST_EACH (at, &server.tenants) {
-        const struct tenant *tenant = CONTAINER_OF(at, struct tenant, link);
-        REQUIRE(tenant->open_calls == 0 && tenant->disk.used == 0 &&
-                tenant_device_bytes(tenant, &server) == 0);
+    if (stand_in.peer.on_close)
+        stand_in.peer.on_close(stand_in.peer.context);
+    stand_in.peer.on_close = NULL;
+    EACH_USER (at, &server.users) {
+        const struct user *user = user_at(at);
+        REQUIRE(user->open_calls == 0 && user->disk.used == 0 && user_device_bytes(&server.users, user) == 0);
     }
-    REQUIRE(!server.device_failed);
-    assembly_drop(&stand_in.peer.assembly);
+    REQUIRE(!server.scheduler.device_failed);
     server_free(&server);
-    REQUIRE(uv_loop_close(&events) == 0);
+    REQUIRE(uv_loop_close(uv_default_loop()) == 0);
 }

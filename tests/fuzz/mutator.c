@@ -124,7 +124,7 @@ static void mutate_message(ProtobufCMessage *message) {
         mutate_value(field, value);
 }
 
-static bool mutate_piece(section *pieces, size_t index) {
+static bool mutate_piece(struct section *pieces, size_t index) {
     size_t skipped = 0;
     const ProtobufCMessageDescriptor *type = piece_type(pieces, index, &skipped);
     const uint8_t *bytes = pieces[index].data;
@@ -138,18 +138,18 @@ static bool mutate_piece(section *pieces, size_t index) {
     mutate_message(message);
     uint8_t *packed = arena_record(arena, skipped + protobuf_c_message_get_packed_size(message));
     memcpy(packed, bytes, skipped);
-    pieces[index] = (section){packed, skipped + protobuf_c_message_pack(message, packed + skipped)};
+    pieces[index] = (struct section){packed, skipped + protobuf_c_message_pack(message, packed + skipped)};
     return true;
 }
 
-static size_t split(section input, section *pieces) {
+static size_t split(struct section input, struct section *pieces) {
     size_t count = 0;
     while (count < MAX_PIECES && next_piece(&input, &pieces[count]))
         count++;
     return count;
 }
 
-static size_t join(const section *pieces, size_t count, uint8_t *out, size_t max_size) {
+static size_t join(const struct section *pieces, size_t count, uint8_t *out, size_t max_size) {
     size_t size = 0;
     for (size_t i = 0; i < count && size + 2 + pieces[i].bytes <= max_size; i++) {
         uint16_t bytes = (uint16_t)pieces[i].bytes;
@@ -163,8 +163,8 @@ static size_t join(const section *pieces, size_t count, uint8_t *out, size_t max
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed) {
     chance = seed;
     arena = arena_new(NULL);
-    section pieces[MAX_PIECES];
-    size_t count = split((section){memcpy(arena_record(arena, size + 1), data, size), size}, pieces);
+    struct section pieces[MAX_PIECES];
+    size_t count = split((struct section){memcpy(arena_record(arena, size + 1), data, size), size}, pieces);
     if (count && below(8) && mutate_piece(pieces, below(count)))
         size = join(pieces, count, data, max_size);
     else
@@ -177,9 +177,9 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
 size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_size, const uint8_t *second,
                                  size_t second_size, uint8_t *out, size_t max_size, unsigned seed) {
     chance = seed;
-    section ours[MAX_PIECES], theirs[MAX_PIECES];
-    size_t our_count = split((section){first, first_size}, ours),
-           their_count = split((section){second, second_size}, theirs);
+    struct section ours[MAX_PIECES], theirs[MAX_PIECES];
+    size_t our_count = split((struct section){first, first_size}, ours),
+           their_count = split((struct section){second, second_size}, theirs);
     size_t place = below(our_count + 1), from = below(their_count + 1);
     size_t size = join(ours, place, out, max_size);
     size += join(theirs + from, below(their_count - from + 1), out + size, max_size - size);

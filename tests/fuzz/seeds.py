@@ -1,15 +1,17 @@
 """Valid inputs for the fuzzers to start from. In the harness, ids count from 1."""
 
+import itertools
 import struct
 
 import numpy as np
 
 from spiked._arrays import pack
 from spiked.v1 import common_pb2, graph_pb2, rpc_pb2
-from tests.fixtures.make_state import FIXTURE
+from tests.fixtures.make_state import FIXTURES
 from tests.ops import container
 
 ADA, BOB, ROOT = range(3)
+RAW_BYTES, JOURNAL = 0, 7  # kinds of file, beside those of containers
 GRAPH, NETWORK, JOB = {"name": "g"}, {"name": "n"}, {"name": "j"}
 ALL = {"all": True}
 THIRD = 3  # the id of what is made after the graph and the network
@@ -55,7 +57,40 @@ INPUTS = {
         {"name": "r", "neurons": neurons(3), "refractory": {"periods_ms": array("f8", 1)}},
     ],
 }
+INPUTS["description"] = INPUTS["exp_lif"][:-1]
+ENDS = {
+    "sources": {"population": "a", "count": 6},
+    "targets": {"population": "a", "members": array("u4", 1, 2, 5)},
+}
+EDGE_FIELDS = [
+    {"name": "w", "type": "FIELD_TYPE_F32", "constant": True, "expression": "normal(1, 0.1)"},
+    {"name": "d", "type": "FIELD_TYPE_I32", "constant": True, "expression": "edge % 3"},
+    {"name": "x"},
+]
+WIRINGS = {
+    "r": {"in_degree": 2, "distinct": True},
+    "g": {"graph": {"without": array("u4", 1)}},
+    "l": {"list": {"i": array("u4", 0), "j": array("u4", 5)}},
+}
+DESCRIPTION = {
+    "fields": [
+        {"name": "reward", "takes_reward": True},
+        {"name": "table", "length": 2, "values": array("f8", 1, 2)},
+    ],
+    "populations": [{"name": "a", "neurons": ALL, "events": ["e"], "fields": [{"name": "v", "number": 0.5}]}],
+    "projections": [
+        {"name": name, **ENDS, **wiring, "fields": EDGE_FIELDS} for name, wiring in WIRINGS.items()
+    ],
+    "stages": [
+        {"owner": "a", "code": "v += input_drive + input_events + input_rate * dt / 1000; spike = v > 1"},
+        {"owner": "r", "over": "OVER_SOURCE_EVENT", "delay": "d", "code": "v_post += w"},
+        {"owner": "g", "over": "OVER_TARGET_EVENT", "delay": "d", "code": "x += reward * v_pre"},
+        {"owner": "l", "every": 2, "code": "v_post -= table[j % 2] / 9"},
+        {"owner": "a", "over": "OVER_EVENT", "code": "v = 0"},
+    ],
+}
 STATE = {
+    "description": {"name": "a.v", "values": array("f8", 1)},
     "tick": {"name": "membrane", "values": array("f4", 1)},
     "exp_lif": {"name": "u", "values": array("f8", 1)},
 }
@@ -116,6 +151,7 @@ def network_stories(model):
         on_network("subscribe", lossless=True, lease_ms=2, buffer_bytes=100),
         STEP,
         {"read_stream": {"stream": THIRD, "step": 4, "wait_ms": 1}},
+        {"list_streams": {}},
         {"unsubscribe": {"stream": THIRD}},
     ]
     yield [
@@ -143,11 +179,22 @@ def network_stories(model):
         on_network("share", grant={"user": "bob"}),
         (ROOT, {"delete_network": adas}),
     ]
+    yield [
+        {"share": {"graph": GRAPH, "grant": {"user": "bob", "access": common_pb2.ACCESS_READ}}},
+        (BOB, {"create_network": {"name": "n", "graph": {**GRAPH, "owner": "ada"}, "model": {model: {}}}}),
+        (BOB, on_network("step", steps=2**40)),
+        {"describe_graph": GRAPH},
+        {"take_back_graph": {"graph": GRAPH, "user": "bob"}},
+    ]
 
 
 def stories():
     for model, inputs in INPUTS.items():
-        common = {"graph": GRAPH, "model": {model: {"dt_ms": 0.1}}, "inputs": inputs}
+        common = {
+            "graph": GRAPH,
+            "model": {model: {"dt_ms": 0.1, **(DESCRIPTION if model == "description" else {})}},
+            "inputs": inputs,
+        }
         for story in network_stories(model):
             yield [GENERATE, {"create_network": {"name": "n", **common}}, *story]
         job = {"name": "j", "steps": 30, "repeats": 2, "counts": COUNTS, "spikes": ALL, "readout": READOUT}
@@ -203,15 +250,20 @@ def requests():
 
 
 def stored_file(path):
-    kind, sections = container.unpack(path.read_bytes())
-    return piece(bytes([kind, len(sections)]) + path.name.encode()) + b"".join(map(piece, sections))
+    data = path.read_bytes()
+    kind, parts = (JOURNAL, container.records(data)) if path.suffix == ".journal" else container.unpack(data)
+    head = bytes([kind, len(parts), container.version_of(data) % 256]) + path.name.encode()
+    return piece(head) + b"".join(map(piece, parts))
 
 
 def folders():
-    """The fixture's graph with each other file in turn, and each small file's raw bytes."""
-    paths = sorted((FIXTURE / "state").iterdir())
-    [graph] = (path for path in paths if path.suffix == ".graph")
-    for path in paths:
-        yield stored_file(graph) + (b"" if path == graph else stored_file(path))
-        if path.stat().st_size < 1000:
-            yield piece(b"\0\1" + path.name.encode()) + piece(path.read_bytes())
+    """Each fixture's graph with each other object's files in turn, and each small file's raw bytes."""
+    for fixture in FIXTURES:
+        paths = sorted((fixture / "state").iterdir())
+        [graph] = (path for path in paths if path.suffix == ".graph")
+        for _, group in itertools.groupby(paths, lambda path: path.name.partition(".")[0]):
+            files = [path for path in group if path != graph and path.suffix != ".previous"]
+            yield b"".join(map(stored_file, [graph, *files]))
+        for path in paths:
+            if path.stat().st_size < 1000:
+                yield piece(bytes([RAW_BYTES, 1, 0]) + path.name.encode()) + piece(path.read_bytes())

@@ -4,3 +4,6 @@ foreach(function sk_device_open sk_lane_start sk_lane_start_batch sk_lane_poll s
         uv_get_total_memory)
     target_link_options(spiked_with_hooks PRIVATE LINKER:--wrap=${function})
 endforeach()
+
+add_executable(large_reply large_reply.c)
+target_link_libraries(large_reply PRIVATE libspiked)

@@ -54,7 +54,12 @@ def step_until_stopped(network):
     def run():
         try:
             network.step(2**40)
-        except (spiked.DisconnectedError, spiked.UnavailableError, spiked.NotFoundError):
+        except (
+            spiked.DisconnectedError,
+            spiked.UnavailableError,
+            spiked.NotFoundError,
+            spiked.CancelledError,
+        ):
             return
 
     thread = Thread(target=run)

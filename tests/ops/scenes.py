@@ -58,7 +58,10 @@ def lif_network(graph, name="lif", seed=1):
         spiked.ExpLIF(),
         name,
         seed=seed,
-        inputs={"eye": spiked.Poisson("eye", 900), "quiet": spiked.Silence(graph.at([0, 15]))},
+        inputs={
+            "eye": spiked.Poisson("eye", 900, refractory=False),
+            "quiet": spiked.Silence(graph.at([0, 15])),
+        },
     )
     network.set_readout("out", spiked.Readout(graph.all, np.ones((2, NEURONS)), tau_ms=5))
     network.step(237)
@@ -99,3 +102,11 @@ def start_job(graph, name="job", trials=12, steps=200):
 def job_digest(trials):
     ordered = sorted(trials, key=lambda trial: trial.trial)
     return digest_of([trial.trial for trial in ordered], *(trial.counts for trial in ordered))
+
+
+def fingerprint(network):
+    """What tells one network from another, without stepping it."""
+    copy = network.fork()
+    found = network.now, state_digest(network), future(copy)
+    copy.delete()
+    return found

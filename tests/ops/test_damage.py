@@ -11,7 +11,15 @@ import spiked
 from tests.fixtures import make_state
 from tests.ops import container
 from tests.ops.helpers import events
-from tests.ops.scenes import future, job_digest, lif_network, small_graph, tick_network
+from tests.ops.scenes import (
+    fingerprint,
+    future,
+    job_digest,
+    lif_network,
+    small_graph,
+    state_digest,
+    tick_network,
+)
 
 DAMAGE = {
     "cut short": lambda data: data[: len(data) // 2],
@@ -39,15 +47,17 @@ def test_a_damaged_snapshot_is_set_aside_and_the_one_before_takes_over(stored, s
     network, other = tick_network(graph), lif_network(graph)
     network.save()
     other.save()
-    expected = [future(network), future(other)]
+    future(network), future(other)
     network.save()
+    network.step(3)
+    expected = [fingerprint(network), fingerprint(other)]
     stored.kill()
     name = f"{network.id}.network"
     damaged = damage(state / name, how)
 
     for _ in range(2):
         stored.start()
-        assert [future(network) for network in stored.connect().networks()] == expected
+        assert [fingerprint(network) for network in stored.connect().networks()] == expected
         stored.kill()
     assert list(set_aside(stored)) == [name] and how in set_aside(stored)[name]
     assert (state / "set-aside" / name).read_bytes() == damaged
@@ -107,7 +117,7 @@ def test_damage_while_running_fails_the_restore_alone(stored, state):
 def test_a_later_format_stops_the_start_and_is_left_alone(stored, state):
     path = state / f"{small_graph(stored.connect()).id}.graph"
     stored.stop()
-    path.write_bytes(container.pack(*container.unpack(path.read_bytes()), version=2))
+    path.write_bytes(container.pack(*container.unpack(path.read_bytes()), version=3))
     with pytest.raises(AssertionError, match=f"{path.name}: a later version"):
         stored.start()
     assert path.exists()
@@ -125,14 +135,19 @@ def test_other_files_are_left_alone_and_half_written_ones_dropped(stored, state)
     ]
 
 
+def whole_files(state):
+    """Those that are never appended to."""
+    return {path.name: path.read_bytes() for path in state.iterdir() if path.suffix != ".journal"}
+
+
 def test_a_full_disk_loses_nothing_saved_earlier(stored, state):
     server = stored.connect()
     graph = server.generate("large", 20000, 40000)
     network = graph.network(spiked.Tick(), "network")
     network.step(10)
     network.save("kept")
-    files = {path.name: path.read_bytes() for path in state.iterdir()}
-    spikes = network.step(10).spike_count
+    files = whole_files(state)
+    network.step(10)
 
     # Writes now fail part of the way through, as they do when a disk fills up.
     resource.prlimit(stored.pid, resource.RLIMIT_FSIZE, (30000, resource.RLIM_INFINITY))
@@ -146,12 +161,13 @@ def test_a_full_disk_loses_nothing_saved_earlier(stored, state):
             attempt()
     assert [thing.name for thing in server.graphs() + server.networks()] == ["large", "network"]
     assert network.step(10).step == 30
+    expected = state_digest(network)
 
     stored.process.send_signal(signal.SIGTERM)
     assert stored._reap() == 1
-    assert {path.name: path.read_bytes() for path in state.iterdir()} == files
+    assert whole_files(state) == files
     stored.start()
-    assert server.network("network").step(10).spike_count == spikes
+    assert (server.network("network").now, state_digest(server.network("network"))) == (30, expected)
 
 
 def test_saving_works_again_once_there_is_room(stored, state):
@@ -162,9 +178,10 @@ def test_saving_works_again_once_there_is_room(stored, state):
     assert network.save().step == 37
 
 
-def test_a_folder_of_format_1_still_loads(start_daemon, state):
-    shutil.copytree(make_state.FIXTURE / "state", state)
-    expected = json.loads((make_state.FIXTURE / "expected.json").read_text())
+@pytest.mark.parametrize("fixture", make_state.FIXTURES, ids=lambda path: path.name)
+def test_a_folder_of_each_format_still_loads(start_daemon, state, fixture):
+    shutil.copytree(fixture / "state", state)
+    expected = json.loads((fixture / "expected.json").read_text())
     daemon = start_daemon(state=state)
     ada = daemon.connect(token=expected["token"])
     assert set_aside(daemon) == {}
@@ -175,4 +192,13 @@ def test_a_folder_of_format_1_still_loads(start_daemon, state):
     network = ada.network("tick")
     network.restore("kept")
     assert future(network) == expected["networks"]["tick"]
-    assert future(ada.load(make_state.FIXTURE / "tick.spiked")) == expected["networks"]["tick"]
+    assert future(ada.load(fixture / "tick.spiked")) == expected["networks"]["tick"]
+
+
+@pytest.mark.parametrize("name", ["close-taus", "small-tick"])
+def test_a_network_of_format_1_keeps_what_has_changed_for_new_ones(server, name):
+    """One has almost equal time constants, and one the default noise and origins, pending too."""
+    folder = make_state.FIXTURES[0]
+    small_graph(server)
+    network = server.load(folder / f"{name}.spiked")
+    assert future(network) == json.loads((folder / "exports.json").read_text())[name]

@@ -4,8 +4,8 @@ import pytest
 
 import spiked
 from spiked.v1 import job_pb2
-from tests.ops.helpers import events
-from tests.ops.scenes import future, lif_network, small_graph, start_job, tick_network
+from tests.ops.helpers import events, wait_for
+from tests.ops.scenes import fingerprint, future, lif_network, small_graph, start_job, tick_network
 
 
 @pytest.fixture
@@ -17,7 +17,9 @@ def fragile(start_daemon, state, tmp_path):
 
 
 def crash(daemon, name):
-    network = daemon.connect(retry_seconds=0).network(name)
+    server = daemon.connect(retry_seconds=0)
+    wait_for(lambda: not any(info.replaying for info in server.call(list_networks={}).networks))
+    network = server.network(name)
     daemon.trap.touch()
     with pytest.raises(spiked.UnavailableError, match="device"):
         network.step(10)
@@ -29,8 +31,7 @@ def crash(daemon, name):
 def test_a_failure_is_reported_and_a_restart_restores(fragile):
     server = fragile.connect()
     network = tick_network(small_graph(server))
-    network.save()
-    expected = future(network)
+    expected = future(network.fork())
     crash(fragile, "tick")
     assert len(events(fragile, "the device has failed")) == 1
     assert future(server.network("tick")) == expected
@@ -40,12 +41,11 @@ def test_a_network_that_crashes_again_is_set_aside(fragile, state):
     server = fragile.connect()
     graph = small_graph(server)
     culprit, innocent = tick_network(graph), lif_network(graph)
-    innocent.save()
-    expected = future(innocent)
+    expected = fingerprint(innocent)
     crash(fragile, "tick")
     crash(fragile, "tick")
     [left] = server.networks()
-    assert future(left) == expected
+    assert fingerprint(left) == expected
     assert (state / "set-aside" / f"{culprit.id}.network").exists()
     assert "failed twice" in events(fragile, "a file was set aside")[0]["cause"]
 

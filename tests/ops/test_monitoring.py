@@ -33,7 +33,7 @@ def samples(daemon):
 
 
 def test_metrics_follow_the_work_and_keep_names_as_text(configured, state):
-    daemon = configured(METRICS, state=state)
+    daemon = configured(METRICS + "metrics_users = true;", state=state)
     user = login(daemon, AWKWARD)
     network = small_graph(user, "secret project").network(spiked.Tick())
     for _ in range(3):
@@ -50,6 +50,14 @@ def test_metrics_follow_the_work_and_keep_names_as_text(configured, state):
     assert "secret project" not in fetch(daemon, "/metrics")[1]
     assert fetch(daemon, "/health") == (200, "ok\n")
     assert fetch(daemon, "/other")[0] == 404
+
+
+def test_by_default_metrics_name_no_user(configured, state):
+    daemon = configured(METRICS, state=state)
+    small_graph(login(daemon, "ada-lovelace")).network(spiked.Tick()).step(10)
+    wait_for(lambda: samples(daemon)['spiked_objects{kind="network"}'] == 1)
+    text = fetch(daemon, "/metrics")[1]
+    assert "ada-lovelace" not in text and "user=" not in text
 
 
 def test_a_taken_metrics_port_stops_the_start(configured):

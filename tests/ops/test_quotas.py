@@ -182,7 +182,7 @@ def test_with_no_quotas_the_machine_s_memory_is_the_limit(start_daemon, tmp_path
     assert sorted(network.name for network in server.networks()) == sorted(saved)
     for network in server.networks():
         network.delete()
-    refusal = r"server's host memory needs \d+ more bytes, uses \d+ and is limited to 40000000"
+    refusal = r"server's host memory of user .* needs \d+ more bytes, uses \d+ and is limited to 32000000"
     with pytest.raises(spiked.QuotaError, match=refusal):
         login(daemon, "ada").generate(None, 1000, 10**7)
     graph = server.graph("wide")

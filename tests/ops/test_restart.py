@@ -44,16 +44,22 @@ def test_an_acknowledged_graph_survives_a_kill(stored):
 
 
 @pytest.mark.parametrize("model", NETWORKS)
-def test_a_snapshot_continues_bit_for_bit_after_a_kill(stored, model):
+def test_a_network_continues_bit_for_bit_after_a_kill(stored, model):
     network = NETWORKS[model](small_graph(stored.connect()))
     saved = network.save()
-    expected = future(network)
+    reached = network.step(21).step
+    expected = future(network.fork())
 
     restored = restart(stored).network(model)
     with pytest.raises(spiked.StaleEpochError):
         network.step()
     info = network.refresh()
-    assert (restored.id, info.step, info.restored_step, info.saved_step) == (network.id, *[saved.step] * 3)
+    assert (restored.id, info.step, info.restored_step, info.saved_step) == (
+        network.id,
+        reached,
+        reached,
+        saved.step,
+    )
     assert future(restored) == expected
 
 
@@ -64,11 +70,12 @@ def test_sigterm_saves_what_nobody_did(stored, server, model):
     assert future(restart(stored, "stop").network(model)) == future(NETWORKS[model](small_graph(server)))
 
 
-def test_a_network_that_was_never_saved_comes_back_as_it_was_made(stored):
+def test_a_network_that_was_never_saved_comes_back_where_it_was(stored):
     network = small_graph(stored.connect()).network(spiked.Tick(), "fresh", seed=9)
-    spikes = network.step(50, spikes=True).spikes
+    network.step(20)
+    spikes = network.fork().step(50, spikes=True).spikes
     again = restart(stored).network("fresh").step(50, spikes=True).spikes
-    assert np.array_equal(again.indices, spikes.indices) and again.first_step == 0
+    assert np.array_equal(again.indices, spikes.indices) and again.first_step == 20
 
 
 def test_sigterm_in_the_middle_of_a_step_and_a_clock(stored, server):
@@ -80,6 +87,7 @@ def test_sigterm_in_the_middle_of_a_step_and_a_clock(stored, server):
     after = restart(stored, "stop")
     thread.join()
     twins = small_graph(server)
+    after.call(control_clock={"network": {"name": "clocked"}, "stop": {}})
     for network in after.networks():
         assert network.now > 100
         twin = tick_network(twins, network.name)
@@ -128,7 +136,7 @@ def test_labelled_snapshots_are_kept_restored_and_deleted(stored):
     network.save("after")
 
     network = restart(stored).network("tick")
-    assert {s.label: s.step for s in network.snapshots()} == {"": 122, "../before training": 37, "after": 122}
+    assert {s.label: s.step for s in network.snapshots()} == {"../before training": 37, "after": 122}
     epoch = network.epoch
     network.restore("../before training")
     assert network.epoch != epoch and network.info().restored_step == 37
@@ -138,9 +146,9 @@ def test_labelled_snapshots_are_kept_restored_and_deleted(stored):
     for attempt in (network.restore, network.delete_snapshot):
         with pytest.raises(spiked.NotFoundError, match="'after'"):
             attempt("after")
-    with pytest.raises(spiked.InvalidError, match="restart"):
+    with pytest.raises(spiked.NotFoundError, match="without a label"):
         network.delete_snapshot()
-    assert len(restart(stored).network("tick").snapshots()) == 2
+    assert len(restart(stored).network("tick").snapshots()) == 1
 
 
 def test_without_a_state_folder_a_snapshot_is_refused(server):

@@ -67,6 +67,7 @@ def test_files_as_people_write_them_are_valid(settings, text):
         ('listen = ["tcp://:1"];', r"unencrypted.*allow_plain_tcp"),
         ('listen = ["tcp://127.0.0.1.example.org:1"];', r"unencrypted"),
         ('listen = ["tcp://127.0.0.1"];', r"needs a port"),
+        ('listen = ["tcp://127.0.0.1:70000"];', r"needs a port|not an address"),
         ('listen = ["ws://127.0.0.1:1"];', r"must begin with"),
         ('listen = ["/run/spiked.sock"];', r"not an address"),
         (f'listen = ["ipc:///{"x" * 120}"];', r"1 to 107 bytes"),

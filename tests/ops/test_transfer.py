@@ -78,7 +78,7 @@ def test_a_recording_replays_on_the_cpu(server, cpu_server, path):
 
 def test_a_file_of_many_pieces(server, path):
     graph = server.generate("wide", 3000, 3000)
-    network = graph.network(spiked.Tick())
+    network = graph.network(spiked.Tick(kicks=300))
     network.set_readout("out", spiked.Readout(graph.all, np.random.default_rng(0).normal(size=(1500, 3000))))
     network.export(path)
     assert path.stat().st_size > 16 << 20
@@ -104,19 +104,18 @@ def test_the_graph_must_be_the_same(server, cpu_server, path):
     assert cpu_server.networks() == []
 
 
-def edited(change):
+def with_array(name, change):
+    """Changes one of a network's raw sections: gains' edges and values, learning edges, then its fields."""
+
     def edit(data):
-        kind, (entry, body) = container.unpack(data)
-        stored = stored_pb2.StoredNetwork.FromString(body)
-        change(stored)
-        return container.pack(kind, [entry, stored.SerializeToString()])
+        kind, sections = container.unpack(data)
+        fields = [array.name for array in stored_pb2.StoredNetwork.FromString(sections[1]).engine.arrays]
+        place = 2 + ["gain edges", "gains", "learning edges", *fields].index(name)
+        tag, values = sections[place][:8], sections[place][8:]
+        sections[place] = tag + change(len(values))
+        return container.pack(kind, sections)
 
     return edit
-
-
-def fill_array(stored, name, data):
-    array = next(array for array in stored.engine.arrays if array.name == name)
-    array.values.data = data(len(array.values.data))
 
 
 @pytest.mark.parametrize(
@@ -128,10 +127,11 @@ def fill_array(stored, name, data):
         (lambda data: data[:200] + b"?" + data[201:], "checksum"),
         (lambda data: container.pack(3, [b"", b""]), "does not hold a network"),
         (lambda data: container.pack(2, [b"", b"\xff"]), "not a .*StoredNetwork"),
-        (lambda data: container.pack(*container.unpack(data), version=2), "later version"),
-        (edited(lambda s: fill_array(s, "membrane", lambda n: b"\xff" * n)), "membrane"),
-        (edited(lambda s: fill_array(s, "membrane", lambda n: bytes(n - 4))), "membrane"),
-        (edited(lambda s: setattr(s.engine.learning_edges, "data", b"\xff" * 4)), "edge"),
+        (lambda data: container.pack(*container.unpack(data), version=3), "later version"),
+        (with_array("membrane", lambda n: b"\xff" * n), "membrane"),
+        (with_array("membrane", lambda n: bytes(n - 4)), "membrane"),
+        (with_array("learning edges", lambda n: b"\xff" * 4), "edge"),
+        (lambda data: container.pack(2, container.unpack(data)[1][:3]), "should have"),
     ],
 )
 def test_a_bad_file_is_refused_by_its_cause(server, path, edit, cause):
@@ -158,4 +158,4 @@ def test_pieces_may_be_repeated_but_not_skipped(server):
         server.call(write_file={"file": file, "offset": offset, "data": data})
     assert server.call(read_file={"file": file, "offset": 1}).data == b"bcdef"
     with pytest.raises(spiked.LimitError, match="limit"):
-        server.call(write_file={"bytes": 2**40})
+        server.call(write_file={"bytes": 2**41})

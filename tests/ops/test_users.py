@@ -42,7 +42,7 @@ def test_the_default_socket_is_in_a_private_folder():
     with tempfile.TemporaryDirectory() as runtime:
 
         def run():
-            command = [BIN / "spiked", "--backend", "cpu", "--exit-with-stdin"]
+            command = [BIN / "spiked", "--backend", "cpu", "--exit-with-stdin", "--temporary"]
             env = {**os.environ, "XDG_RUNTIME_DIR": runtime}
             return subprocess.run(command, env=env, input="", capture_output=True, text=True, timeout=60)
 

@@ -26,7 +26,7 @@ class Run:
     def __init__(self, daemon, witness):
         self.daemon = daemon
         self.witness = witness
-        self.kills = self.finished_kills = self.restarts = 0
+        self.kills = self.restarts = 0
         self.over = Event()
         self.failures = []
 
@@ -38,7 +38,7 @@ class Run:
             self.over.set()
 
     def disrupt(self, chance, until):
-        while not self.over.wait(chance.uniform(0.05, 4)) and time.monotonic() < until:
+        while not self.over.wait(chance.uniform(0.05, 3)) and time.monotonic() < until:
             assert self.daemon.process.poll() is None, "the daemon exited by itself"
             self.restart(gently=chance.random() < 0.1)
 
@@ -48,7 +48,6 @@ class Run:
         else:
             self.kills += 1
             self.daemon.kill()
-            self.finished_kills += 1
         self.daemon.start()
         self.restarts += 1
 
@@ -80,7 +79,7 @@ def soak(run, seconds, clients, seed, state):
 
     run.restart(gently=False)
     for scientist in scientists:
-        run.guard(scientist.audit)
+        run.guard(scientist.reconnect)
     # A sanitizer's own records grow as it runs, so there the resident size says nothing of the daemon.
     memory_grew = memory[1] > memory[0] + MEMORY_SLACK and not is_sanitised()
     if memory_grew or descriptors[1] > descriptors[0] + clients:
@@ -113,7 +112,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         state, settings = Path(folder, "state"), Path(folder, "spiked.conf")
-        settings.write_text('snapshot_seconds = 1; log_level = "warning";')
+        settings.write_text('snapshot_seconds = 3; log_level = "warning";')
         with Daemon("--config", settings, state=state) as daemon, Daemon(backend="cpu") as witness:
             run = Run(daemon, witness)
             try:

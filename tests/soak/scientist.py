@@ -1,7 +1,7 @@
 """A user who makes random requests, remembers all that was acknowledged, and audits it after each restart.
 
-A request that got no reply may or may not have run, so its subject is forgotten before it is sent, and the
-audit deletes whatever it finds of it.
+A request that got no reply may or may not have run. After a change to a network, the audit takes either
+outcome, and no other. A thing that was being made or deleted is deleted if the audit finds it.
 """
 
 import itertools
@@ -22,11 +22,28 @@ class Known:
     """What the daemon has promised of a network."""
 
     id: int
-    twin: twin.Twin
-    saved: int = 0  # it never goes back beyond this
-    reached: tuple = (0, -1)  # nor beyond this step, unless there have been more kills than this
-    labels: dict = field(default_factory=dict)
+    twin: spiked.Network  # has had every acknowledged request
+    unanswered: twin.Request | None = None
+    restoring: spiked.Network | None = None  # the twin of a restore that got no reply
+    labels: dict = field(default_factory=dict)  # a fork of the twin for each snapshot
     shared: bool | None = False
+
+    def follow(self, network):
+        self.twin.delete()
+        self.twin = network
+
+    def outcomes(self, step):
+        """Forks of the twin, for each thing that the network at this step may be."""
+        yield self.twin.fork()
+        if self.restoring:
+            yield self.restoring.fork()
+        if self.unanswered:
+            copy, steps = self.twin.fork(), step - self.twin.now
+            if self.unanswered.partly and steps >= 0:
+                self.unanswered.partly(copy, steps)
+            else:
+                self.unanswered.send(copy)
+            yield copy
 
 
 class Scientist:
@@ -48,7 +65,7 @@ class Scientist:
             self.delete_graph: 2,
             self.make_network: 4,
             self.delete_network: 1,
-            self.step: 40,
+            self.change: 60,
             self.save: 12,
             self.restore: 3,
             self.share: 2,
@@ -61,7 +78,7 @@ class Scientist:
         while not self.run.over.is_set():
             restarts = self.run.restarts
             [action] = (
-                self.chance.choices([*actions], actions.values()) if audited == restarts else [self.audit]
+                self.chance.choices([*actions], actions.values()) if audited == restarts else [self.reconnect]
             )
             try:
                 self.tally[action.__name__] += action() is not False
@@ -71,10 +88,14 @@ class Scientist:
                 audited = None
                 time.sleep(0.05)
 
-    def audit(self):
+    def reconnect(self):
+        """Only after a restart, since the replies that are kept for each client would look like a leak."""
         if self.server:
             self.server.close()
         self.server = spiked.connect(self.run.daemon.address, token=self.token, retry_seconds=0, timeout=120)
+        self.audit()
+
+    def audit(self):
         for kind in ("jobs", "networks", "graphs"):
             found = {thing.name: thing for thing in getattr(self.server, kind)()}
             known = getattr(self, kind).keys()
@@ -88,23 +109,33 @@ class Scientist:
             self.audit_network(self.server.network(name), known)
 
     def audit_network(self, network, known):
-        info, (reached, kills) = network.info(), known.reached
-        floor = max(known.saved, reached if kills == self.run.kills else 0)
+        info = network.info()
         assert info.id == known.id
-        assert info.step >= floor, f"{network.name} went back to {info.step}, from {floor}"
         assert known.shared in (None, bool(info.grants)), f"{network.name} has the wrong grants"
-        snapshots = {snapshot.label: snapshot.step for snapshot in network.snapshots() if snapshot.label}
-        assert known.labels.items() <= snapshots.items(), f"{network.name} lost a snapshot"
+        snapshots = {snapshot.label: snapshot.step for snapshot in network.snapshots()}
+        saved = {label: copy.now for label, copy in known.labels.items()}
+        assert saved.items() <= snapshots.items(), f"{network.name} lost a snapshot"
         for label in snapshots.keys() - known.labels.keys():
             network.delete_snapshot(label)
-        self.advance(network, known, info.step)
+        found = self.future_of(self.create(network.fork))
+        for outcome in known.outcomes(info.step):
+            if twin.future_of(outcome) == found:
+                break
+            outcome.delete()
+        else:
+            raise AssertionError(
+                f"{network.name} is not as acknowledged: {found}, not {twin.future_of(known.twin)}; "
+                f"unanswered: {known.unanswered}"
+            )
+        known.follow(outcome)
+        known.unanswered = known.restoring = None
         self.tally["networks_audited"] += 1
 
-    def advance(self, network, known, step):
-        kills = self.run.finished_kills
-        spikes, state = twin.finish_block(network, step)
-        known.twin.check(step, spikes, state)
-        known.reached = (step + len(spikes.per_step), kills)
+    def future_of(self, copy):
+        self.doubtful.add(copy.name)
+        found = twin.future(copy)
+        self.delete("network", copy.name)
+        return found
 
     def create(self, make):
         name = next(self.names)
@@ -143,9 +174,7 @@ class Scientist:
         self.graphs[graph.name] = model
 
     def delete_graph(self):
-        busy = {known.twin.network.graph.id for known in self.networks.values()} | {
-            g for g, _ in self.jobs.values()
-        }
+        busy = {known.twin.graph.id for known in self.networks.values()} | {g for g, _ in self.jobs.values()}
         idle = [name for name, graph in self.graphs.items() if graph.id not in busy]
         if not idle:
             return False
@@ -158,30 +187,38 @@ class Scientist:
             return False
         graph, seed = self.pick(self.graphs), self.chance.randrange(1000)
         network = self.create(lambda name: twin.create(self.server.graph(graph), name, seed))
-        self.networks[network.name] = Known(network.id, twin.Twin(self.graphs[graph], network.name, seed))
+        self.networks[network.name] = Known(network.id, twin.create(self.graphs[graph], None, seed))
 
     def delete_network(self):
         if not self.networks:
             return False
         name = self.pick(self.networks)
-        self.networks.pop(name).twin.network.delete()
+        known = self.networks.pop(name)
+        for copy in (known.twin, *known.labels.values()):
+            copy.delete()
         self.delete("network", name)
 
-    def step(self):
+    def change(self):
         if not self.networks:
             return False
         network, known = self.pick_network()
-        self.advance(network, known, network.now)
+        request = known.unanswered = twin.random_request(
+            self.chance, network.model.kind == "tick", known.twin.now
+        )
+        reply = request.send(network)
+        known.unanswered = None
+        assert reply == request.send(known.twin), f"{request.name} on {network.name} gave another reply"
+        self.tally[request.name] += 1
 
     def save(self):
         if not self.networks:
             return False
         network, known = self.pick_network()
-        label = self.chance.choice(["", "", "a", "b"])
-        known.labels.pop(label, None)
-        known.saved = network.save(label).step
-        if label:
-            known.labels[label] = known.saved
+        label = self.chance.choice(["", "a", "b"])
+        if label in known.labels:
+            known.labels.pop(label).delete()
+        assert network.save(label).step == known.twin.now
+        known.labels[label] = known.twin.fork()
 
     def restore(self):
         if not self.networks:
@@ -190,10 +227,10 @@ class Scientist:
         if not known.labels:
             return False
         label = self.pick(known.labels)
-        step = known.labels[label]
-        known.saved, known.reached = min(known.saved, step), (0, -1)
+        known.restoring = known.labels[label]
         network.restore(label)
-        self.advance(network, known, step)
+        known.restoring = None
+        known.follow(known.labels[label].fork())
 
     def share(self):
         if not self.networks:
@@ -216,10 +253,7 @@ class Scientist:
         except spiked.NotFoundError as error:
             raise spiked.DisconnectedError("a restart dropped the file") from error
         self.doubtful.add(copy.name)
-        copy = self.server.network(copy.id)
-        step = copy.now
-        known.twin.check(step, *twin.finish_block(copy, step))
-        self.delete("network", copy.name)
+        assert self.future_of(self.server.network(copy.id)) == twin.future_of(known.twin)
 
     def start_job(self):
         if not self.graphs or len(self.jobs) >= 2:

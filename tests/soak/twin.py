@@ -1,11 +1,12 @@
-"""A scripted network, and its twin on a daemon that is never killed, which says what it must do."""
+"""Random requests to a network. Its twin, on a daemon that is never killed, says what they must do."""
 
-import numpy as np
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import spiked
-from tests.ops.scenes import eye_values, state_digest
+from tests.ops.scenes import digest_of, eye_values, state_digest
 
-BLOCK = 50  # steps
+HORIZON = 80  # steps, within which every change lands and expires
 
 
 def create(graph, name, seed):
@@ -17,29 +18,57 @@ def create(graph, name, seed):
     return graph.network(model, name, seed=seed, inputs={"eye": spiked.Drive(eye, eye_values(seed))})
 
 
-def finish_block(network, step):
-    """Runs from `step` to the end of its block. The script may be scheduled twice to the same effect."""
-    if step % BLOCK == 0:
-        scale = 2000 if network.seed % 2 else 1
-        network.schedule(
-            spiked.Change("eye", eye_values(at) * scale, at=at, expires_after=30) for at in (step, step + 17)
-        )
-    result = network.step(BLOCK - step % BLOCK, spikes=True, expected_step=step)
-    return result.spikes, state_digest(network)
+@dataclass
+class Request:
+    """`send` makes one request that changes a network, and returns what the reply must agree on."""
+
+    name: str
+    send: Callable
+    partly: Callable | None = None  # what is left of a Step that was cut off after so many steps
 
 
-class Twin:
-    def __init__(self, graph, name, seed):
-        self.network = create(graph, name, seed)
-        self.blocks = []
+def random_request(chance, tick, now):
+    values = eye_values(chance.randrange(1000)) * (1 if tick else 2000)
+    number, amount = chance.randrange(1000), chance.uniform(0.1, 0.9)
+    changes = [
+        spiked.Change("eye", values, at=now + chance.randrange(30), expires_after=chance.randrange(30))
+    ]
+    reward = amount if tick and chance.random() < 0.3 else None
+    steps = chance.choice([1, 7, 50, 50, 1500])
 
-    def check(self, step, spikes, state):
-        while len(self.blocks) <= step // BLOCK:
-            self.blocks.append(finish_block(self.network, len(self.blocks) * BLOCK))
-        expected, expected_state = self.blocks[step // BLOCK]
-        where = f"{self.network.name} from step {step}"
-        assert np.array_equal(spikes.per_step, expected.per_step[step % BLOCK :]), f"spikes differ in {where}"
-        assert np.array_equal(spikes.indices, expected.indices[expected.steps >= step]), (
-            f"spikes differ in {where}"
-        )
-        assert state == expected_state, f"the state differs in {where}"
+    def step(network, steps=steps):
+        spikes = network.step(steps, changes=changes, reward=reward, spikes=True).spikes
+        return digest_of(spikes.per_step, spikes.indices)
+
+    def set_readout(network):
+        network.set_readout("out", spiked.Readout(network.graph.at(range(12)), [values]))
+
+    choices = [
+        *[Request("step", step, step)] * 12,
+        Request("schedule", lambda network: network.schedule(changes)),
+        Request("reset", lambda network: network.reset(seed=number, keep_gains=number < 500)),
+        Request("set_state", lambda network: network.set_state({"membrane" if tick else "u": amount})),
+        Request("set_readout", set_readout),
+    ]
+    if tick:
+        choices += [
+            Request("set_gains", lambda network: network.set_gains([number % 300], [1 + amount])),
+            Request("learn", lambda network: network.learn(range(number % 50, 300, 3)).tolist()),
+        ]
+    return chance.choice(choices)
+
+
+def future(copy):
+    """All that a network holds, and all that it does next. It is stepped, so give it a fork."""
+    copy.step(0)  # a change for the present step counts as pending until something needs it
+    info = copy.info()
+    readouts = [readout.name for readout in info.readouts]
+    result = copy.step(HORIZON, spikes=True, readouts=readouts)
+    gains = copy.gains() if copy.model.kind == "tick" else ()
+    arrays = (result.spikes.per_step, result.spikes.indices, *result.readouts.values(), *gains)
+    return info.step, info.seed, info.pending_changes, digest_of(*arrays), state_digest(copy)
+
+
+def future_of(network):
+    with network.fork() as copy:
+        return future(copy)
