@@ -1,6 +1,7 @@
-/* Owns the latest reply. */
+/* Sets the fields of protobuf-c messages through their descriptors. It owns the latest reply. */
 #include "fields.h"
 #include "arrays.h"
+#include "client/c/src/compatibility.h"
 #include "neurons.h"
 
 #include <ctype.h>
@@ -146,8 +147,12 @@ static void fill_image(Spiked__V1__Image *message, const char *path) {
     tensor image = read_npy(path, 0);
     if (image.dimensions < 2 || image.shape[0] > UINT32_MAX || image.shape[1] > UINT32_MAX)
         fail_usage("%s is not an image: height x width, or height x width x channels", path);
-    if (image.values.type == SPIKED_F64)
-        image = read_npy(path, SPIKED_F32);
+    image = read_npy(path, image.integers ? SPIKED_U8 : SPIKED_F32);
+    for (size_t i = 0; !image.integers && i < image.values.count; i++)
+        if (element(image.values, i) > 1)
+            fail_usage("%s: float pixels run up to 1, which is white, but one is %.9g; divide by 255, or "
+                       "save integers",
+                       path, element(image.values, i));
     message->height = image.shape[0];
     message->width = image.shape[1];
     message->channels = image.dimensions == 3 ? image.shape[2] : 1;
@@ -201,6 +206,14 @@ void set_field(void *message, const char *path, const char *text, const char *wh
     }
 }
 
+static _Noreturn void fail_as_refused(const Spiked__V1__Error *error) {
+    spiked_status status = (spiked_status)error->code;
+    spiked_server_info info;
+    if (status == SPIKED_UNSUPPORTED && spiked_describe_server(server(), &info) == SPIKED_OK)
+        fail(status, "%s", explain_unsupported(error->message, info.version).text);
+    fail(status, "%s", error->message);
+}
+
 const void *send_request(const Spiked__V1__Request *request) {
     static Spiked__V1__Response *response;
     uint8_t *encoded = malloc(spiked__v1__request__get_packed_size(request) + 1);
@@ -214,7 +227,7 @@ const void *send_request(const Spiked__V1__Request *request) {
     if (!response || !response->result_case)
         fail(SPIKED_PROTOCOL, "the server's reply makes no sense");
     if (response->result_case == SPIKED__V1__RESPONSE__RESULT_ERROR)
-        fail((spiked_status)response->error->code, "%s", response->error->message);
+        fail_as_refused(response->error);
     return response->done; /* the members of a oneof share one pointer */
 }
 

@@ -22,7 +22,20 @@ spiked_array read_file(const char *path) {
     return spiked_u8(data, bytes);
 }
 
+char *read_text(const char *path) {
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    spiked_array file = read_file(path);
+    char *text = (char *)file.data;
+    if (strlen(text) != file.count)
+        fail_usage("%s is not UTF-8 text: save it as that", path);
+    return text + (strncmp(text, byte_order_mark, 3) == 0 ? 3 : 0);
+}
+
 FILE *create_file(const char *path) {
+    static const char *previous;
+    if (previous && strcmp(path, previous) == 0)
+        fail_usage("two outputs cannot both go to '%s'", path);
+    previous = path;
     FILE *file = strcmp(path, "-") == 0 ? stdout : fopen(path, "wb");
     if (!file)
         fail(FILE_ERROR, "cannot create %s: %m", path);

@@ -1,4 +1,6 @@
-/* Protocol messages as JSON, with the schema's field names. The caller owns each result. */
+/* Protocol messages as jansson values, with the schema's field names. The caller owns each result.
+ *
+ * protobuf-c has no JSON mapping, and protobuf's standard one would print every array as base64. */
 #include "arrays.h"
 #include "fields.h"
 #include "show.h"
@@ -21,12 +23,18 @@ json_t *json_number(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }
 
+static json_t *json_element(spiked_array array, size_t i) {
+    if (array.type == SPIKED_U64)
+        return json_count(((const uint64_t *)array.data)[i]);
+    if (array.type == SPIKED_I64 && fabs(element(array, i)) >= 0x1p53)
+        return json_sprintf("%" PRId64, ((const int64_t *)array.data)[i]);
+    return is_integer_type(array.type) ? json_integer(element(array, i)) : json_number(element(array, i));
+}
+
 json_t *json_array_of(spiked_array array) {
     json_t *list = json_array();
     for (size_t i = 0; i < array.count; i++)
-        json_array_append_new(list, array.type == SPIKED_U64   ? json_count(((const uint64_t *)array.data)[i])
-                                    : array.type <= SPIKED_U32 ? json_integer(element(array, i))
-                                                               : json_number(element(array, i)));
+        json_array_append_new(list, json_element(array, i));
     return list;
 }
 

@@ -1,5 +1,4 @@
-/* Keeps the subject's ids once it has fetched them. Annotations are matched here; the server does the rest.
- */
+/* Annotations are matched here. Ids, indices and groups go to the server as they are. */
 #include "neurons.h"
 #include "arrays.h"
 
@@ -174,6 +173,9 @@ spiked_neurons parse_neurons(const char *text) {
         spiked_array ids = parse_array(text, SPIKED_U64);
         return spiked_ids(ids.data, ids.count);
     }
+    const char *ending = strrchr(text, '.');
+    if (ending && !strchr(text, '=') && (strcmp(ending, ".csv") == 0 || strcmp(ending, ".txt") == 0))
+        fail_usage("write @%s for a file of ids, or group:%s for a group", text, text);
     return strchr(text, '=') ? match_annotations(text) : spiked_group(text);
 }
 
@@ -193,6 +195,21 @@ spiked_array ids_of(spiked_neurons neurons) {
         ids[i] = all[index];
     }
     return spiked_u64(ids, neurons.count);
+}
+
+void check_columns(const char *values, const char *row, size_t neurons) {
+    tensor matrix = is_npy(values) ? read_npy(values, 0) : (tensor){0};
+    bool one_row = matrix.dimensions == 2 && matrix.shape[0] == neurons && matrix.shape[1] == 1;
+    if (matrix.dimensions == 2 && matrix.shape[1] != neurons && matrix.values.count != 1 && !one_row)
+        fail_usage("%s is %zu x %zu, but needs a row for each %s and a column for each of %zu neurons",
+                   values, matrix.shape[0], matrix.shape[1], row, neurons);
+}
+
+void check_update(const char *input, const char *values) {
+    spiked_network_info network = is_npy(values) ? subject_network() : (spiked_network_info){0};
+    for (size_t i = 0; i < network.input_count; i++)
+        if (strcmp(network.inputs[i].name, input) == 0)
+            check_columns(values, "frame", network.inputs[i].neurons);
 }
 
 void write_spikes(FILE *file, const char *prefix, const spiked_spikes *spikes) {

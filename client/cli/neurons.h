@@ -18,6 +18,11 @@ spiked_neurons parse_neurons(const char *text);
 /* The ids of a list's neurons, in its order. */
 spiked_array ids_of(spiked_neurons neurons);
 
+/* Refuses `values` if it is a .npy matrix whose columns are not one for each of `neurons`. */
+void check_columns(const char *values, const char *row, size_t neurons);
+/* Likewise, for new values of one of the subject network's inputs. */
+void check_update(const char *input, const char *values);
+
 /* Writes CSV rows of step and id, each after `prefix`. */
 void write_spikes(FILE *file, const char *prefix, const spiked_spikes *spikes);
 

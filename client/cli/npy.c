@@ -1,4 +1,5 @@
-/* NumPy's .npy files: a header that is a Python dict, then the elements. */
+/* NumPy's .npy files: a header that is a Python dict, then the elements. Debian packages no C library for
+ * them. */
 #include "arrays.h"
 
 #include <float.h>
@@ -8,8 +9,8 @@
 
 static const char MAGIC[] = "\x93NUMPY";
 static const char *const DESCRIPTIONS[] = {
-    [SPIKED_U8] = "u1",  [SPIKED_I16] = "i2", [SPIKED_U32] = "u4", [SPIKED_U64] = "u8",
-    [SPIKED_F16] = "f2", [SPIKED_F32] = "f4", [SPIKED_F64] = "f8"};
+    [SPIKED_U8] = "u1",  [SPIKED_I16] = "i2", [SPIKED_U32] = "u4", [SPIKED_U64] = "u8", [SPIKED_F16] = "f2",
+    [SPIKED_F32] = "f4", [SPIKED_F64] = "f8", [SPIKED_I32] = "i4", [SPIKED_I64] = "i8"};
 
 typedef struct {
     const char *path;
@@ -46,6 +47,7 @@ static void read_header(npy_file *file, tensor *result) {
         fail_usage("%s does not hold little-endian integers or floats", file->path);
     file->kind = type[1] == 'b' ? 'u' : type[1];
     file->size = type[2] - '0';
+    result->integers = strchr("ui", type[1]);
     file->by_column = *after(file, header, "'fortran_order': ") == 'T';
     file->elements = bytes + start + length;
 
@@ -74,6 +76,13 @@ static const uint8_t *locate(const npy_file *file, const tensor *shaped, size_t 
     return file->elements + position * file->size;
 }
 
+/* `bits` is in two's complement. */
+static bool whole_fits(uint64_t bits, bool negative, spiked_type type) {
+    bool is_signed = DESCRIPTIONS[type][0] == 'i';
+    uint64_t largest = UINT64_MAX >> (64 - 8 * element_bytes(type) + is_signed);
+    return negative ? is_signed && ~bits <= largest : bits <= largest;
+}
+
 static void convert(const npy_file *file, const uint8_t *from, spiked_type type, void *to, size_t index) {
     union {
         uint64_t whole;
@@ -87,14 +96,21 @@ static void convert(const npy_file *file, const uint8_t *from, spiked_type type,
     double value = file->kind == 'f' ? (file->size == 4 ? raw.f32 : raw.f64)
                    : negative        ? (double)(int64_t)raw.whole
                                      : (double)raw.whole;
+    if (file->kind == 'f' && is_integer_type(type)) {
+        /* From here up, a float stands for several whole numbers. */
+        if (value != floor(value) || fabs(value) >= (file->size == 4 ? 0x1p24 : 0x1p53))
+            fail_usage("%s holds floats where whole numbers are needed, and element %zu, %.17g, %s",
+                       file->path, index, value,
+                       value != floor(value) ? "is not whole" : "may have been rounded");
+        negative = value < 0;
+        raw.whole = (int64_t)value;
+    }
     bool fits = true;
     if (type == SPIKED_F64)
         *(double *)to = value;
     else if (type == SPIKED_F32)
         *(float *)to = (fits = !(fabs(value) > FLT_MAX)) ? value : 0;
-    else if (type == SPIKED_I16)
-        *(int16_t *)to = (fits = value >= INT16_MIN && value <= INT16_MAX) ? value : 0;
-    else if ((fits = !negative && raw.whole <= UINT64_MAX >> (64 - 8 * element_bytes(type))))
+    else if ((fits = whole_fits(raw.whole, negative, type)))
         memcpy(to, &raw.whole, element_bytes(type));
     if (!fits)
         fail_usage("%s: element %zu is %.17g, which does not fit the type %s", file->path, index, value,
@@ -102,18 +118,16 @@ static void convert(const npy_file *file, const uint8_t *from, spiked_type type,
 }
 
 tensor read_npy(const char *path, spiked_type type) {
-    npy_file file = {.path = path};
+    npy_file file = {.path = path + (*path == '@')};
     tensor result = {0};
     read_header(&file, &result);
     spiked_type own = 0;
-    for (spiked_type each = SPIKED_U8; each <= SPIKED_F64; each++)
+    for (spiked_type each = SPIKED_U8; each <= SPIKED_I64; each++)
         if (DESCRIPTIONS[each] && DESCRIPTIONS[each][0] == file.kind && element_bytes(each) == file.size)
             own = each;
-    type = type ? type : own ? own : SPIKED_F64;
-    if (type != own && file.kind == 'f' && type <= SPIKED_U64)
-        fail_usage("%s holds floats where whole numbers are needed; a float changes large ids", path);
+    type = type ? type : own && own <= SPIKED_F64 ? own : SPIKED_F64;
     if (type != own && ((file.kind == 'f' && file.size < 4) || type == SPIKED_F16 || type == SPIKED_BF16))
-        fail_usage("%s: 16-bit floats serve only as a readout's weights", path);
+        fail_usage("%s: 16-bit floats serve only as a readout's weights", file.path);
 
     size_t size = element_bytes(type);
     uint8_t *values = scratch(result.values.count, size);
@@ -132,7 +146,7 @@ tensor read_npy(const char *path, spiked_type type) {
 
 void write_npy(const char *path, spiked_array array) {
     enum { HEADER_BYTES = 118 }; /* with the 10 before it, a multiple of 64 */
-    if (!array.type || array.type == SPIKED_BF16 || array.type > SPIKED_F64)
+    if (!array.type || array.type == SPIKED_BF16 || array.type > SPIKED_I64)
         array = spiked_f32(NULL, 0);
     FILE *file = create_file(path);
     fprintf(file, "%s%c%c%c%c%-*s\n", MAGIC, 1, 0, HEADER_BYTES, 0, HEADER_BYTES - 1,

@@ -19,6 +19,7 @@ static spiked_client *clients[2];
 static volatile sig_atomic_t was_interrupted;
 static on_interruption interruption_choice;
 static void (*waiting_task)(void *), *waiting_context;
+static spiked_ref owned_job;
 static double work_began, progress_drawn;
 static struct allocation {
     struct allocation *earlier;
@@ -34,6 +35,10 @@ void catch_interruption(on_interruption choice) {
     struct sigaction action = {.sa_handler = note_interruption, .sa_flags = SA_RESTART | SA_RESETHAND};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    if (choice == FINISH_CALLS) { /* a reader that leaves, as `head` does, must not leave work running */
+        action.sa_flags = SA_RESTART;
+        sigaction(SIGPIPE, &action, NULL);
+    }
     interruption_choice = choice;
     work_began = seconds_now();
 }
@@ -78,7 +83,7 @@ spiked_client *server(void) {
     return client_number(0);
 }
 
-spiked_client *side_channel(void) {
+spiked_client *second_connection(void) {
     return client_number(1);
 }
 
@@ -113,6 +118,7 @@ static int exit_code(spiked_status status) {
     case SPIKED_CONFLICT:
     case SPIKED_STALE_EPOCH:
     case SPIKED_LATE:
+    case SPIKED_INCOMPLETE:
         return 5;
     case SPIKED_LIMIT:
     case SPIKED_NO_MEMORY:
@@ -131,6 +137,10 @@ static _Noreturn void leave(int code) {
     _exit(code);
 }
 
+void own_job(spiked_ref job) {
+    owned_job = job;
+}
+
 void fail(spiked_status status, const char *format, ...) {
     char message[2048];
     va_list arguments;
@@ -139,6 +149,8 @@ void fail(spiked_status status, const char *format, ...) {
     va_end(arguments);
     progress_end();
     screen_leave();
+    if (status == FILE_ERROR && owned_job.id)
+        spiked_delete_job(server(), owned_job);
     show_error(spiked_status_name(status), message);
     leave(exit_code(status));
 }

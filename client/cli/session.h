@@ -22,9 +22,10 @@ void session_end(void);
 
 /* The main connection, made on first use, and a second for use while that one waits. */
 spiked_client *server(void);
-spiked_client *side_channel(void);
+spiked_client *second_connection(void);
 
-/* From now on the first Ctrl-C is only noted, so that the verb can end tidily. A second still kills. */
+/* From now on the first Ctrl-C is only noted, so that the verb can end tidily. A second still kills.
+ * A call that is waiting for its reply then either gives up or goes on waiting. */
 typedef enum { ABANDON_CALLS, FINISH_CALLS } on_interruption;
 void catch_interruption(on_interruption choice);
 bool interrupted(void);
@@ -34,6 +35,8 @@ void while_waiting(void (*task)(void *context), void *context);
 bool pause_until(double time);
 double seconds_now(void);
 
+/* Has `fail` delete this job after a file error, so that no job runs on for a reader that has gone. */
+void own_job(spiked_ref job);
 /* Prints the message and exits with the code for `status`. */
 PRINTF_LIKE(2) _Noreturn void fail(spiked_status status, const char *format, ...);
 #define fail_usage(...) fail(SPIKED_INVALID, __VA_ARGS__)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import socket
 import struct
 import subprocess
@@ -12,6 +13,7 @@ from itertools import count
 import numpy as np
 import pytest
 
+from spiked.v1.rpc_pb2 import Request
 from tests.cli.programs import Programs, wait_until
 from tests.support.daemon import BIN, ROOT
 from tests.support.networks import UNHURRIED_MS
@@ -95,10 +97,8 @@ def test_the_api_test_calls_every_function_and_the_library_exports_no_other():
 
 
 def test_every_rpc_has_a_function():
-    from spiked.v1 import rpc_pb2
-
     sources = "".join(path.read_text() for path in (ROOT / "client/c/src").glob("*.c"))
-    calls = {field.name.upper() for field in rpc_pb2.Request.DESCRIPTOR.oneofs_by_name["call"].fields}
+    calls = {field.name.upper() for field in Request.DESCRIPTOR.oneofs_by_name["call"].fields}
     assert calls - set(re.findall(r"(?:RPC|SEND)\(client, (\w+),", sources)) == set()
 
 
@@ -108,15 +108,15 @@ def loop(ctl, busy):
     ctl("readout set n out --neurons index:0-1 --weights 1,1")
 
 
-def test_both_client_paths_step_exactly_once_through_cuts(ctl, daemon, loop):
+def test_sleeping_and_spinning_clients_step_exactly_once_through_cuts(ctl, daemon, loop):
     cuts = []
     with cutting_proxy(daemon, 37, cuts) as address:
-        figures = json.loads(ctl.text(f"{address} n eye 16 50", "bench_round_trip"))
+        figures = json.loads(ctl.text(f"{address} n eye 16 175", "bench_round_trip"))
     (daemon.folder / "proxy.sock").unlink()
-    warm_up, paths = 200, 3
+    warm_up, paths = 200, 2
     assert len(cuts) > 20
-    assert ctl("network show n")["step"] == paths * (warm_up + 50)
-    assert figures["nng"]["step"]["median_us"] > 0
+    assert ctl("network show n")["step"] == paths * (warm_up + 175)
+    assert figures["spinning"]["step"]["median_us"] > 0
 
 
 def test_a_step_is_not_repeated_on_a_restarted_server(own_daemon, tmp_path):
@@ -129,7 +129,8 @@ def test_a_step_is_not_repeated_on_a_restarted_server(own_daemon, tmp_path):
         own_daemon.kill()
         own_daemon.start()
         assert "may or may not have taken effect: the server has restarted" in ctl.finish(stepping, 3)[1]
-    assert ctl("network show n")["step"] == 0
+    shown = ctl("network show n")
+    assert shown["step"] == shown["restored_step"] < 1000000000
 
 
 def test_an_idle_client_finds_the_restarted_server(own_daemon, tmp_path):
@@ -160,6 +161,34 @@ def test_a_peer_that_talks_nonsense_is_reported(own_daemon, tmp_path, answer):
         assert (
             json.loads(Programs(address, tmp_path).refusal("info --json", 3))["error"]["code"] == "protocol"
         )
+
+
+@pytest.mark.parametrize(
+    "line", ["graph generate new --neurons 10 --edges 20", "graph derive chain new --from ends"]
+)
+def test_ctrl_c_leaves_no_graph(ctl, daemon, chain, line):
+    def serve(client):
+        """Presses Ctrl-C just before it passes the request for the graph on."""
+        with socket.socket(socket.AF_UNIX) as server:
+            server.connect(daemon.address.removeprefix("ipc://"))
+            server.sendall(client.recv(8, socket.MSG_WAITALL))
+            client.sendall(server.recv(8, socket.MSG_WAITALL))
+            while request := read_message(client):
+                if Request.FromString(request[13:]).WhichOneof("call") == f"{line.split()[1]}_graph":
+                    started.wait()
+                    making.send_signal(signal.SIGINT)
+                server.sendall(request)
+                client.sendall(read_message(server))
+
+    started = threading.Event()
+    with (
+        listening(daemon.folder / "proxy.sock", serve) as address,
+        ctl.start(f"{line} --address {address}") as making,
+    ):
+        started.set()
+        ctl.finish(making, 130)
+    (daemon.folder / "proxy.sock").unlink()
+    assert [graph["name"] for graph in ctl("graph list")] == ["chain"]
 
 
 def test_first_example(ctl):

@@ -1,4 +1,4 @@
-"""The code in docs/c.md compiles as written."""
+"""The code in docs/c.md compiles as written, and its build line works."""
 
 import re
 import shutil
@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.support.daemon import ROOT
+from tests.support.daemon import BIN, ROOT
 
 # What the page's fragments take as given.
 PREAMBLE = """
@@ -21,7 +21,8 @@ extern spiked_step_request request;
 extern spiked_step_result result;
 extern spiked_stream stream;
 extern spiked_stream_data data;
-extern uint64_t steps;
+extern uint64_t steps, file_bytes;
+extern uint8_t *file;
 double act_and_sense(const float *commands, spiked_image *frame);
 void use(const void *what);
 """
@@ -46,3 +47,15 @@ def test_the_c_page_compiles():
     ]
     done = subprocess.run(command, input=source, text=True, capture_output=True, check=False)
     assert done.returncode == 0, done.stderr
+
+
+def test_the_c_pages_build_line_works_from_a_checkout(ctl, tmp_path):
+    if not (shutil.which("cc") and shutil.which("pkg-config")) or not (
+        BIN == ROOT / "build/bin" and (ROOT / "dev").exists()
+    ):
+        pytest.skip("needs a C compiler, pkg-config and the checkout's plain build")
+    (lines,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/c.md").read_text(), re.DOTALL)
+    for folder in ("build", "client"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    env = {name: ctl.env[name] for name in ("PATH", "SPIKED_ADDRESS")}
+    assert "in the light" in subprocess.check_output(["sh", "-ec", lines], cwd=tmp_path, env=env, text=True)

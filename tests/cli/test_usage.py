@@ -49,6 +49,9 @@ def test_the_default_address_is_in_the_runtime_folder(daemon, tmp_path):
         ("step n 1 --counts", 2, "--counts NEURONS"),
         ("step n 0.5ms", 2, "whole number of steps"),
         ("step n -3", 2, "whole number"),
+        ("step n 2.0", 2, "1.5s"),
+        ("graph select chain 77", 4, "id 77"),
+        ("graph select chain ids.csv", 2, "@ids.csv"),
         ("step nobody 1", 4, "nobody"),
         ("step n 1 --expect 5", 5, "5"),
         ("step n 1 --counts 720575940620900446", 4, "720575940620900446"),
@@ -70,11 +73,47 @@ def test_the_default_address_is_in_the_runtime_folder(daemon, tmp_path):
         ("clock start n --speed 0", 2, "above 0"),
         ("input pulse n p all 1 --on 5", 2, "--expires"),
         ("share stream 5 ada read", 4, "no stream"),
+        ("step n 1 --time 5", 2, "no option --time"),
+        ("step n 1 -json", 2, "no option -json"),
+        ("step n 1 --json=yes", 2, "write it as --json"),
+        ("step n 1 --every 2", 2, "without --traces"),
+        ("step n 1 --spikes - --traces - --traces-of all", 2, "cannot both"),
+        ("trials chain 1 --sweep ends:1,2 --sweep all:3", 2, "only once"),
+        ("trials chain 1 --keep-refractory", 2, "without --poisson"),
+        ("trials chain 1 --spikes-of ends", 2, "without --spikes"),
+        ("readout set n out --weights 1 --tau-ms 5", 2, "without --neurons"),
+        ("input pulse n p all 1 --origin 5", 2, "without --period"),
         ("call fly", 2, "server_info"),
     ],
 )
 def test_a_refusal_has_a_code_and_names_the_cause(ctl, quiet, line, code, words):
     assert words in ctl.refusal(line, code)
+
+
+def test_options_go_anywhere_and_negative_numbers_are_not_options(ctl, quiet):
+    ctl("--timeout=60 input drive --at 1 n d ends -.5,-1e-1 --timeout 60")
+    ctl("network fork -- n --odd")
+    assert ctl("step --expect=0 --counts all -- --odd 2")["step"] == 2
+    assert [round(v, 1) for v in ctl("state get -- --odd membrane")["membrane"]] == [-0.5, 0, -0.1, 0]
+
+
+@pytest.mark.parametrize(
+    ("array", "line", "words"),
+    [
+        ([[51.0, 255.0]], "input vision n eye ends 0,1 0,0 --image a.npy", "divide by 255"),
+        ([[0, 4095]], "input vision n eye ends 0,1 0,0 --image a.npy", "4095"),
+        (np.ones((2, 3)), "input drive n d ends a.npy", "2 x 3"),
+        (np.ones((2, 3)), "input update n d a.npy", "2 x 3"),
+        (np.ones((2, 3)), "step n 1 --input d=a.npy", "2 x 3"),
+        (np.ones((2, 3)), "trials chain 1 --drive ends:a.npy", "2 x 3"),
+        (np.ones((2, 3)), "readout set n out --weights a.npy", "2 x 3"),
+    ],
+)
+def test_an_array_that_would_be_misread_is_refused(ctl, quiet, array, line, words):
+    ctl("input drive n d ends 0")
+    ctl("readout set n out --neurons ends")
+    np.save(ctl.folder / "a.npy", array)
+    assert words in ctl.refusal(line, 2)
 
 
 def test_errors_are_json_too(ctl):
@@ -116,6 +155,11 @@ def test_a_list_reads_the_same_however_it_was_saved(ctl, chain, text):
     assert ctl("graph select chain @ids.csv") == [A, D]
 
 
+def test_small_whole_numbers_may_be_written_as_floats(ctl, chain):
+    (ctl.folder / "at.txt").write_text("Table 1\ninfluence\n# picked by eye\n3.0\n1e+00\n")
+    assert ctl("graph select chain index:@at.txt") == [D, B]
+
+
 @pytest.mark.parametrize(
     ("data", "words"),
     [
@@ -124,6 +168,9 @@ def test_a_list_reads_the_same_however_it_was_saved(ctl, chain, text):
         (f"{A}\ntotal\n".encode(), "line 2"),
         (A.encode("utf-16"), "UTF-8"),
         (b"id\n", "no numbers"),
+        (f"{A}\n#N/A\n".encode(), "line 2: '#N/A'"),
+        (f"maybe {A}\n{B}\n".encode(), "line 1: 'maybe"),
+        (f"id\nNA\n{A}\n".encode(), "line 2"),
     ],
 )
 def test_an_ambiguous_list_is_refused(ctl, chain, data, words):
@@ -136,7 +183,7 @@ def save_chain(folder, **changed):
     arrays = {
         "indptr": [0, 1, 2, 2, 2],
         "targets": [1, 2],
-        "weights": [400, -3],
+        "weights": [400.0, -3.0],
         "ids": np.array(CHAIN_IDS, "u8"),
     }
     for name, values in {**arrays, **changed}.items():
@@ -160,6 +207,7 @@ def test_a_graph_goes_up_and_comes_down_exactly(ctl):
     ("changed", "words"),
     [
         ({"weights": [40000, 1]}, "element 0 is 40000"),
+        ({"weights": [1, 0.5]}, "0.5, is not whole"),
         ({"targets": [1, -1]}, "element 1 is -1"),
         ({"ids": np.array(CHAIN_IDS, float)}, "floats"),
         ({"targets": np.array([1, 2], ">u4")}, "little-endian"),

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from tests.cli.programs import A, B, C, D, Programs, wait_until
+from tests.cli.programs import PATIENCE, A, B, C, D, Programs, wait_until
 
 
 def counts(ctl, length, more=""):
@@ -30,6 +30,16 @@ def test_a_step_reports_counts_spikes_and_traces(ctl, quiet):
     assert [(row["step"], row[C]) for row in ctl.table("t.csv")] == [("0", "0"), ("2", "2"), ("4", "0")]
 
 
+def test_a_trace_names_any_state_variable(ctl, quiet):
+    ctl(f"input events n kick {A} 0 2")
+    trace = f"step n 3 --traces t.csv --traces-of {A} --variable"
+    ctl(f"{trace} refractory")
+    assert [row[A] for row in ctl.table("t.csv")] == ["2", "1", "0"]
+    with ctl.start(f"{trace} voltage") as process:
+        assert "membrane" in process.stderr.read()  # it lists those that there are
+        assert process.wait(PATIENCE) != 0
+
+
 def test_tick_inputs(ctl, quiet):
     ctl(f"input pulse n p {D} 2 --period 10 --on 1 --at 20 --expires 25")
     assert counts(ctl, 100) == [0, 0, 0, 3]
@@ -42,6 +52,13 @@ def test_tick_inputs(ctl, quiet):
     ctl("network reset n --clear-inputs")
     ctl("input noise n hiss 4 2")
     assert min(counts(ctl, 100)) > 0
+
+
+@pytest.mark.parametrize(("origin", "first"), [("", 0), ("--origin 0", 1)])
+def test_a_cycle_starts_where_its_input_lands_unless_it_has_an_origin(ctl, quiet, origin, first):
+    ctl("step n 11")
+    ctl(f"input pulse n p {D} 2 --period 12 --on 1 {origin}")
+    assert spikes(ctl, "n", 3).split()[1:] == [f"{11 + first},{D}"]
 
 
 def test_vision_reads_an_image_saved_in_either_order(ctl, quiet):
@@ -60,6 +77,28 @@ def test_exp_lif_inputs(ctl, chain):
     ctl(f"input refractory n slow {D} 20")
     a, b, c, d = counts(ctl, "0.2s")
     assert (a > 0, b > 0, c, d) == (True, True, 0, 10)
+
+
+@pytest.mark.parametrize(
+    ("image", "seen"),
+    [([[0, 51]], 0.2), ([[0.0, 0.2]], 0.2), ([[False, True]], 1), (np.array([[0, 51]], "u2"), 0.2)],
+)
+def test_an_image_is_as_bright_whatever_its_type(ctl, quiet, image, seen):
+    np.save(ctl.folder / "image.npy", image)
+    ctl(f"input vision n eye {D} 1 0 --gain 0.5 --image image.npy")
+    ctl("step n 1")
+    assert ctl("state get n membrane")["membrane"][3] == pytest.approx(0.5 * seen * np.exp(-1 / 20))
+
+
+def test_only_trials_waive_the_refractory_period_by_default(ctl, chain):
+    ctl("network create n chain --model exp_lif")
+    ctl(f"input drive n steady {D} 10000")
+    for flag, expected in [("", 10), ("--keep-refractory", 10), ("--waive-refractory", 220)]:
+        ctl(f"input poisson n none {D} 0 {flag}")
+        assert counts(ctl, 220)[3] == expected
+        ctl("network reset n")
+    batch = f"trials chain 220 --drive {D}:10000 --poisson {D}:0"
+    assert (ctl(batch)["spikes"], ctl(f"{batch} --keep-refractory")["spikes"]) == (220, 10)
 
 
 def test_state_and_gains(ctl, quiet):
@@ -141,11 +180,12 @@ def test_trials_give_rates_and_seeds_that_rerun(ctl, chain):
     assert {
         "id": A,
         "mean_hz": pytest.approx(np.mean(rates)),
-        "sd_hz": pytest.approx(np.std(rates)),
+        "sd_hz": pytest.approx(np.std(rates, ddof=1)),
     } in result["rates"]
     assert len(ctl.table("s.csv")) == result["spikes"]
     alone = ctl(f"trials chain 200ms --seed {each[3]['seed']} --poisson {A}:200 --counts {A}")
     assert alone["rates"][0]["mean_hz"] == pytest.approx(rates[3])
+    assert alone["rates"][0]["sd_hz"] is None
     assert ctl("job list") == []
 
 
@@ -166,7 +206,38 @@ def test_a_detached_job_is_read_later(ctl, chain):
     assert ctl("job show later")["state"] == "done"
     ctl("job delete later")
     endless = ctl("trials chain 100000000 --model tick --repeats 100 --detach")
+    assert endless["name"]  # or the server would end it
     assert ctl(f"job cancel {endless['id']}")["state"] == "cancelled"
+
+
+@pytest.mark.parametrize(
+    ("model", "steps"), [("", 300), ("--model tick", 30), ("--model tick --set dt_ms=5", 6)]
+)
+def test_a_trials_time_goes_by_the_servers_dt(ctl, chain, model, steps):
+    assert ctl(f"trials chain 30ms --detach {model}")["steps"] == steps
+    assert len(ctl("job list")) == 1
+
+
+def test_a_job_that_someone_cancelled_is_not_reported_as_whole(ctl, chain):
+    with ctl.start("trials chain 2000 --repeats 1000000000 --name mine --json") as running:
+        wait_until(lambda: any(job["finished"] for job in ctl("job list")))
+        ctl("job cancel mine")
+        output, errors = ctl.finish(running, 5)
+    assert f"only {json.loads(output)['trials']} of the job's 1000000000 trials" in errors
+
+    ctl("trials chain 100000000 --repeats 100 --detach --name later")
+    ctl("job cancel later")
+    assert "cancelled" in ctl.refusal("job results later", 5)
+
+
+def test_trials_whose_output_fails_leave_no_job(ctl, busy):
+    batch = "trials g 100 --model tick --repeats 1000000000"
+    assert "cannot create" in ctl.refusal(f"{batch} --each no/such/folder", 1)
+    with ctl.start(f"{batch} --each -") as running:
+        running.stdout.readline()
+        running.stdout.close()
+        assert running.wait(PATIENCE) != 0
+    assert ctl("job list") == []
 
 
 def test_a_clock_runs_and_its_frames_are_printed(ctl, quiet):

@@ -4,7 +4,8 @@
  *            server refused has changed nothing. After a lost connection a call reconnects and asks again,
  *            and the server runs it once.
  * Arguments  Zero a struct, or use designated initialisers: 0 and NULL always mean "the default" or "none".
- *            `reserved` is room for later versions and stays zero. Nothing passed in is kept after the call.
+ *            A field that would have no effect is refused. `reserved` is room for later versions and stays
+ *            zero. Nothing passed in is kept after the call.
  * Results    They belong to the client and last until its next call returns, so one call's result can be the
  *            next one's argument. Pass NULL for a result that you do not want.
  * Threads    One thread at a time uses a client. Open as many clients as you like.
@@ -43,7 +44,8 @@ typedef enum {
     SPIKED_UNREACHABLE = 100,  /* the request was not sent */
     SPIKED_DISCONNECTED = 101, /* it was sent, and may or may not have taken effect */
     SPIKED_GAVE_UP = 102,      /* likewise, after timeout_ms or when `waiting` said so */
-    SPIKED_PROTOCOL = 103      /* the peer's reply made no sense */
+    SPIKED_PROTOCOL = 103,     /* the peer's reply made no sense */
+    SPIKED_INCOMPLETE = 104    /* a Step or a job ended early; the result holds the part that ran */
 } spiked_status;
 
 /* The cause of this thread's latest failure. */
@@ -62,7 +64,9 @@ typedef enum {
     SPIKED_F16 = 5,
     SPIKED_BF16 = 6,
     SPIKED_F32 = 7,
-    SPIKED_F64 = 8
+    SPIKED_F64 = 8,
+    SPIKED_I32 = 9,
+    SPIKED_I64 = 10
 } spiked_type;
 
 typedef struct {
@@ -74,6 +78,8 @@ typedef struct {
 spiked_array spiked_u8(const uint8_t *data, size_t count);
 spiked_array spiked_u32(const uint32_t *data, size_t count);
 spiked_array spiked_u64(const uint64_t *data, size_t count);
+spiked_array spiked_i32(const int32_t *data, size_t count);
+spiked_array spiked_i64(const int64_t *data, size_t count);
 spiked_array spiked_f32(const float *data, size_t count);
 spiked_array spiked_f64(const double *data, size_t count);
 
@@ -114,7 +120,7 @@ typedef struct {
 } spiked_parameter;
 
 typedef struct {
-    const char *name;                   /* "tick" (the default) or "exp_lif" */
+    const char *name; /* "tick" (the default) or "exp_lif"; in a result, also "description" */
     const spiked_parameter *parameters; /* those left out take their defaults */
     size_t parameter_count;
 } spiked_model;
@@ -137,7 +143,7 @@ typedef struct {
     int32_t retry_ms;    /* how long to try to reconnect: 10 s if 0, never if negative */
     uint32_t timeout_ms; /* how long to wait for a reply: for ever if 0 */
     uint32_t spin_us;    /* poll for a reply this long before sleeping: quicker, but it keeps a core busy */
-    bool through_nng;    /* use nng's client, as TLS does, instead of a plain socket */
+    bool through_nng;    /* has no effect */
     /* Called about ten times a second while a call waits. It may use other clients. False gives up. */
     bool (*waiting)(void *context);
     void *context;
@@ -173,8 +179,11 @@ typedef struct {
     size_t limit_count;
     const char *user;
     bool administrator, persistent;
-    uint64_t instance; /* changes with every start */
-    uint64_t reserved[8];
+    uint64_t instance;            /* changes with every start */
+    const char *const *set_aside; /* for an administrator: each stored file that could not be used, and why */
+    size_t set_aside_count;
+    bool gpu_unusable; /* there is a GPU, and backend_reason says why it cannot be used */
+    uint64_t reserved[5];
 } spiked_server_info;
 
 spiked_status spiked_describe_server(spiked_client *client, spiked_server_info *info);
@@ -267,6 +276,12 @@ typedef struct {
     uint64_t reserved[8];
 } spiked_graph;
 
+/* A user who has networks or running jobs on a graph. */
+typedef struct {
+    const char *user;
+    uint64_t networks, jobs;
+} spiked_holder;
+
 typedef struct {
     spiked_ref ref;
     const char *name, *owner;
@@ -282,7 +297,9 @@ typedef struct {
     size_t metadata_count;
     const spiked_grant *grants;
     size_t grant_count;
-    uint64_t reserved[8];
+    const spiked_holder *holders; /* only for its owner, and only from spiked_describe_graph */
+    size_t holder_count;
+    uint64_t reserved[6];
 } spiked_graph_info;
 
 /* Scales the given edges, or else those from `sources` to `targets`. A scale of 0 cuts them. */
@@ -296,6 +313,9 @@ typedef struct {
 typedef enum { SPIKED_INDPTR = 1, SPIKED_TARGETS, SPIKED_WEIGHTS, SPIKED_IDS } spiked_graph_part;
 
 spiked_status spiked_upload_graph(spiked_client *client, const spiked_graph *graph, spiked_graph_info *info);
+/* A graph without edges for a description whose populations are sizes. Each population is a group. */
+spiked_status spiked_upload_populations(spiked_client *client, const char *name, spiked_array description,
+                                        spiked_graph_info *info);
 spiked_status spiked_generate_graph(spiked_client *client, const char *name, uint64_t neurons, uint64_t edges,
                                     uint64_t seed, spiked_graph_info *info);
 spiked_status spiked_derive_graph(spiked_client *client, spiked_ref parent, const char *name,
@@ -309,6 +329,8 @@ spiked_status spiked_read_group(spiked_client *client, spiked_ref graph, const c
                                 spiked_neurons *indices);
 spiked_status spiked_read_annotation(spiked_client *client, spiked_ref graph, const char *column,
                                      spiked_annotation *annotation);
+/* Unshares the graph, ends the user's jobs on it, and sets their networks on it aside. */
+spiked_status spiked_take_back_graph(spiked_client *client, spiked_ref graph, const char *user);
 spiked_status spiked_delete_graph(spiked_client *client, spiked_ref graph);
 
 /* Inputs */
@@ -316,7 +338,7 @@ spiked_status spiked_delete_graph(spiked_client *client, spiked_ref graph);
 typedef struct {
     uint32_t width, height;
     uint32_t channels;   /* 1 (grey), 3 (RGB) or 4 (RGBA) */
-    spiked_array pixels; /* U8 or F32, top row first */
+    spiked_array pixels; /* top row first: U8 (255 is white) or F32 (1 is white, and more is refused) */
 } spiked_image;
 
 typedef enum {
@@ -334,17 +356,19 @@ typedef struct {
     const char *name;
     spiked_input_kind kind;
     spiked_neurons neurons;
-    spiked_array values; /* F32 or F64, one for each neuron; a drive may have several such frames */
-    double value;        /* for all the neurons, when there are no `values` */
-    uint64_t origin;     /* drive and pulse: the step that their cycle starts at */
-    uint32_t frame_steps;
-    uint32_t period, on_steps;
-    uint32_t kicks;
-    bool keep_refractory;        /* Poisson: the driven neurons otherwise have no refractory period */
-    spiked_array steps;          /* events: U64 */
+    spiked_array values;  /* F32 or F64, one for each neuron; a drive may have several such frames */
+    double value;         /* for all the neurons, instead of `values` */
+    uint64_t origin;      /* drive and pulse: the step that their cycle starts at; if 0, see fixed_origin */
+    uint32_t frame_steps; /* drive: how long each frame lasts */
+    uint32_t period, on_steps; /* pulse */
+    uint32_t kicks;            /* noise */
+    bool keep_refractory; /* Poisson: states the default, that the neurons keep their refractory period */
+    spiked_array steps;   /* events: U64 */
     spiked_array x, y, left_eye; /* vision: F32 from 0 to 1, and U8 (nonzero mirrors x) or none */
     const spiked_image *image;   /* vision: black if NULL */
-    uint64_t reserved[8];
+    bool fixed_origin;     /* an origin of 0 means step 0, instead of the step that the input lands on */
+    bool waive_refractory; /* Poisson: the neurons have no refractory period, as in Shiu et al. 2024 */
+    uint64_t reserved[7];
 } spiked_input;
 
 /* One of `define`, `update` and `remove`; with none of them, a reward. */
@@ -392,7 +416,8 @@ typedef struct {
     const spiked_input *inputs;
     size_t input_count;
     uint64_t first_step;
-    uint64_t reserved[8];
+    spiked_array description; /* in place of `model`: the bytes of a file from Python's Description.save */
+    uint64_t reserved[5];
 } spiked_network;
 
 typedef struct {
@@ -460,7 +485,8 @@ typedef struct {
     uint64_t device_bytes, device_time_ns;
     const spiked_grant *grants;
     size_t grant_count;
-    uint64_t reserved[16];
+    bool replaying; /* its journal, since a restart; calls that name it wait until it is where it was */
+    uint64_t reserved[15];
 } spiked_network_info;
 
 typedef struct {
@@ -484,7 +510,7 @@ spiked_status spiked_fork_network(spiked_client *client, spiked_ref network, con
 spiked_status spiked_delete_network(spiked_client *client, spiked_ref network);
 
 typedef struct {
-    const char *name; /* such as "membrane" (tick), or "u" and "g" (exp_lif) */
+    const char *name; /* such as "membrane" (tick), "u" and "g" (exp_lif), or "OWNER.FIELD" (a description) */
     spiked_array values;
 } spiked_state_array;
 
@@ -551,13 +577,14 @@ typedef struct {
 typedef struct {
     spiked_neurons spikes;
     spiked_count_query counts;
-    spiked_neurons traces; /* membranes, after each step divisible by trace_every */
+    spiked_neurons traces; /* their trace_variable, after each step divisible by trace_every */
     uint32_t trace_every;
     const char *const *readouts;
     size_t readout_count;
     const char *const *rates; /* readouts whose smoothed rates are wanted */
     size_t rate_count;
-    uint64_t reserved[8];
+    const char *trace_variable; /* any state variable with a value for each neuron; the membrane if NULL */
+    uint64_t reserved[7];
 } spiked_query;
 
 typedef struct {
@@ -588,7 +615,8 @@ typedef struct {
     size_t neuron_count;
     const double *values; /* samples x neurons */
     size_t samples;
-    uint64_t reserved[2];
+    const char *unit; /* "" if the variable has none */
+    uint64_t reserved[1];
 } spiked_traces;
 
 typedef struct {
@@ -633,8 +661,10 @@ typedef struct {
     uint64_t reserved[8];
 } spiked_step_result;
 
-/* Applies the changes, advances, and returns the outputs. If the network fails after some steps, the status
- * is that failure's, and `result` is filled in all the same, with SPIKED_STEP_FAILED. */
+/* Applies the changes, advances, and returns the outputs. SPIKED_OK means that every step ran. A Step that
+ * was cancelled or filled its reply gives SPIKED_INCOMPLETE, and one that failed part of the way gives that
+ * failure's status. In both cases `result` holds the steps that ran, and its `end` says why there are no
+ * more. */
 spiked_status spiked_step(spiked_client *client, spiked_ref network, const spiked_step_request *request,
                           spiked_step_result *result);
 /* The same in two halves, so that the caller can work meanwhile. The client takes no other call in between.
@@ -642,7 +672,7 @@ spiked_status spiked_step(spiked_client *client, spiked_ref network, const spike
 spiked_status spiked_begin_step(spiked_client *client, spiked_ref network,
                                 const spiked_step_request *request);
 spiked_status spiked_finish_step(spiked_client *client, spiked_step_result *result);
-/* Ends the running and queued Steps of any client; each reports the step it reached. */
+/* Ends the running and queued Steps of any client; each gives SPIKED_INCOMPLETE and the step it reached. */
 spiked_status spiked_cancel_step(spiked_client *client, spiked_ref network, spiked_network_info *info);
 
 /* Clocks */
@@ -715,15 +745,26 @@ typedef struct {
     spiked_spikes spikes;
     uint64_t missed_steps, missed_spikes; /* dropped just before these */
     bool lease_expired;
-    bool ended; /* the network was reset, restored or deleted */
+    bool ended;     /* the network was reset, restored or deleted */
+    bool uncounted; /* missed_spikes leaves out steps that were dropped before they could be filtered */
     uint64_t reserved[4];
 } spiked_stream_data;
+
+typedef struct {
+    spiked_stream stream; /* at the oldest step that it holds */
+    const char *owner;
+    spiked_ref network;
+    uint64_t buffer_bytes, buffered_bytes;
+    bool lossless, ended;
+    uint64_t reserved[4];
+} spiked_stream_info;
 
 /* `options` may be NULL. */
 spiked_status spiked_subscribe(spiked_client *client, spiked_ref network, const spiked_subscription *options,
                                spiked_stream *stream);
 spiked_status spiked_read_stream(spiked_client *client, spiked_stream *stream, uint32_t wait_ms,
                                  spiked_stream_data *data);
+spiked_status spiked_list_streams(spiked_client *client, const spiked_stream_info **streams, size_t *count);
 spiked_status spiked_unsubscribe(spiked_client *client, const spiked_stream *stream);
 
 /* Jobs: batches of trials */
@@ -736,7 +777,7 @@ typedef struct {
 
 /* Trial i runs condition i / repeats. A network with a trial's seed and inputs gives the same bits. */
 typedef struct {
-    const char *name;
+    const char *name; /* without one, the job is cancelled once its client has gone for good */
     spiked_ref graph;
     spiked_model model;
     uint64_t seed, steps;
@@ -747,12 +788,13 @@ typedef struct {
     uint64_t repeats;
     uint64_t first_trial, trial_count; /* to run one part of the batch */
     spiked_array seeds;                /* U64, one for each trial run, instead of those drawn */
-    spiked_array baseline;
+    spiked_array baseline;             /* as in spiked_network */
     spiked_gains gains;
     spiked_count_query counts;
     spiked_neurons spikes;
     const spiked_readout *readout; /* evaluated after each trial's last step */
-    uint64_t reserved[8];
+    spiked_array description;      /* as in spiked_network */
+    uint64_t reserved[5];
 } spiked_job;
 
 typedef enum {
@@ -807,7 +849,8 @@ typedef struct {
 spiked_status spiked_start_job(spiked_client *client, const spiked_job *job, spiked_job_info *info);
 spiked_status spiked_list_jobs(spiked_client *client, const spiked_job_info **jobs, size_t *count);
 spiked_status spiked_describe_job(spiked_client *client, spiked_ref job, spiked_job_info *info);
-/* Waits up to wait_ms for a result. */
+/* Waits up to wait_ms for a result. If the job was cancelled or has failed, the read after its last trial
+ * gives SPIKED_INCOMPLETE or that failure's status, and `results` is filled in all the same. */
 spiked_status spiked_read_job(spiked_client *client, spiked_job_cursor *cursor, uint32_t wait_ms,
                               spiked_job_results *results);
 spiked_status spiked_cancel_job(spiked_client *client, spiked_ref job, spiked_job_info *info);

@@ -1,7 +1,7 @@
 /* The inside of a client, and how a public function talks to the server.
  *
  * Everything that a call builds or decodes lives in the client's arenas, so there is nothing to undo when it
- * fails. A public function therefore starts with ENTER, and anything below it fails with `escape`, which
+ * fails. A public function therefore starts with ENTER, and anything below it fails with FAIL, which
  * jumps back there and returns the status. */
 #ifndef SPIKED_CLIENT_CLIENT_H
 #define SPIKED_CLIENT_CLIENT_H
@@ -22,16 +22,18 @@ typedef struct {
 struct spiked_client {
     spiked_options options; /* the strings are the client's own */
     channel *channel;       /* NULL while disconnected */
+    bool default_address;   /* nobody named it, so its owner must be checked */
     uint64_t id, sequence;
     uint64_t instance, request_limit, message_limit; /* of the server at the other end */
+    char server_version[32];
     uint64_t last_reply_ns;
 
     buffer request; /* encoded, after CHANNEL_HEADROOM; kept for sending again */
     size_t request_bytes;
-    bool request_only_reads;
+    bool request_only_reads, request_reads_file;
     bool step_begun;
 
-    /* Calls take turns with the two, so that a result can be the next call's argument. */
+    /* Calls use the two in turn, so that a result can be the next call's argument. */
     call_memory memories[2], *memory;
     jmp_buf entry;
     spiked_status status;
@@ -44,16 +46,19 @@ struct spiked_client {
     return (client)->status
 
 spiked_status call_begins(spiked_client *client);
-_Noreturn void escape(spiked_client *client, spiked_status status);
+_Noreturn void fail_call(spiked_client *client, spiked_status status);
+#define FAIL(client, status, ...) fail_call(client, failure(status, __VA_ARGS__))
 
 /* Zeroed memory, and a message with its defaults, that last as long as the call's results. */
-void *take(spiked_client *client, size_t count, size_t size);
-void *take_unset(spiked_client *client, size_t count, size_t size); /* not zeroed */
+void *allocate(spiked_client *client, size_t count, size_t size);
+void *allocate_unzeroed(spiked_client *client, size_t count, size_t size);
+/* The `free` of a protobuf-c allocator that takes from an arena. */
+void leave_in_arena(void *context, void *pointer);
 void *new_message(spiked_client *client, const ProtobufCMessageDescriptor *type);
 #define NEW(client, type) new_message(client, &spiked__v1__##type##__descriptor)
 
-/* Sends a member of Request.call and returns the expected member of Response.result, which ends the one
- * before. */
+/* Sends a member of Request.call and returns the expected member of Response.result, which lasts until the
+ * next reply. */
 #define RPC(client, call, message, result) (SEND(client, call, message), RECEIVE(client, result))
 #define SEND(client, call, message) send_call(client, SPIKED__V1__REQUEST__CALL_##call, message)
 #define RECEIVE(client, result) receive_result(client, SPIKED__V1__RESPONSE__RESULT_##result)
@@ -62,6 +67,7 @@ void *receive_result(spiked_client *client, Spiked__V1__Response__ResultCase res
 
 /* How much of a large array goes in one request. */
 size_t chunk_bytes(const spiked_client *client);
+spiked_array read_whole_file(spiked_client *client, const Spiked__V1__File *file);
 /* The status of a server's error, whose text becomes spiked_error(). */
 spiked_status server_failure(const Spiked__V1__Error *error);
 

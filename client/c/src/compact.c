@@ -4,7 +4,7 @@
 enum { PAGE_BITS = 16 };
 
 static _Noreturn void malformed(spiked_client *client, const char *what) {
-    escape(client, failure(SPIKED_PROTOCOL, "the server sent malformed compact %s", what));
+    FAIL(client, SPIKED_PROTOCOL, "the server sent malformed compact %s", what);
 }
 
 static void widen(const void *restrict from, size_t count, size_t width, uint64_t *restrict counts) {
@@ -21,14 +21,14 @@ void expand_counts(spiked_client *client, const Spiked__V1__CompactCounts *compa
         compact->fired.len % sizeof(uint64_t))
         malformed(client, "counts");
     size_t count = compact->counts.len / width, found = 0;
-    uint32_t *neurons = take_unset(client, count + 64, sizeof *neurons); /* a word may overshoot */
+    uint32_t *neurons = allocate_unzeroed(client, count + 64, sizeof *neurons); /* a word may overshoot */
     const uint64_t *fired = (const void *)compact->fired.data;
     for (size_t word = 0; word < words && found <= count; word++)
         for (uint64_t bits = fired[word]; bits; bits &= bits - 1)
             neurons[found++] = (uint32_t)(64 * word) + (uint32_t)__builtin_ctzll(bits);
     if (found != count)
         malformed(client, "counts");
-    uint64_t *counts = take_unset(client, count, sizeof *counts);
+    uint64_t *counts = allocate_unzeroed(client, count, sizeof *counts);
     widen(compact->counts.data, count, width, counts);
     decoded->active_count = count;
     decoded->active_neurons = neurons;
@@ -41,7 +41,7 @@ const uint32_t *expand_spikes(spiked_client *client, const Spiked__V1__CompactSp
     const uint16_t *offsets = (const void *)compact->offsets.data;
     if (values % 2 || compact->offsets.len != count * sizeof *offsets)
         malformed(client, "spikes");
-    uint32_t *neurons = take_unset(client, count, sizeof *neurons);
+    uint32_t *neurons = allocate_unzeroed(client, count, sizeof *neurons);
     for (size_t run = 0; run < values; run += 2) {
         uint32_t base = runs[run] << PAGE_BITS, length = runs[run + 1];
         if (length > count - done)

@@ -1,26 +1,37 @@
 /* Between spiked.h's structs and the protocol's messages. Arrays and strings are borrowed, never copied.
- * An encoder gives NULL for something left out, and a decoder takes NULL for it. Both may escape. */
+ * An encoder gives NULL for something left out, and a decoder takes NULL for it. Both may FAIL. */
 #ifndef SPIKED_CLIENT_CONVERT_H
 #define SPIKED_CLIENT_CONVERT_H
 
 #include "client.h"
 
-/* Escapes if `pointer` is NULL though `count` items are said to be there. */
+/* Fails if `pointer` is NULL though `count` items are said to be there. */
 void require(spiked_client *client, const void *pointer, size_t count, const char *what);
+/* Fails if a field was given that would have no effect. `why` ends the sentence "`field` has no effect ...".
+ */
+void refuse_unused(spiked_client *client, bool given, const char *field, const char *why);
+
+static inline bool array_given(spiked_array array) {
+    return array.type || array.data || array.count;
+}
+
+static inline bool neurons_given(spiked_neurons neurons) {
+    return neurons.by || neurons.data || neurons.count;
+}
 
 /* Fills a message's repeated field with `convert(client, item)` of each of `count` structs. */
 #define ENCODE_EACH(client, message, field, items, count, convert)    \
     do {                                                              \
         require(client, items, count, #items);                        \
         (message)->n_##field = (count);                               \
-        (message)->field = take(client, count, sizeof(void *));       \
+        (message)->field = allocate(client, count, sizeof(void *));   \
         for (size_t each = 0; each < (count); each++)                 \
             (message)->field[each] = convert(client, &(items)[each]); \
     } while (0)
 /* The reverse: points `to` at `count` structs. */
 #define DECODE_EACH(client, type, to, messages, count, convert) \
     do {                                                        \
-        type *decoded = take(client, count, sizeof(type));      \
+        type *decoded = allocate(client, count, sizeof(type));  \
         for (size_t each = 0; each < (count); each++)           \
             decoded[each] = convert(client, (messages)[each]);  \
         (to) = decoded;                                         \
@@ -38,6 +49,7 @@ void require(spiked_client *client, const void *pointer, size_t count, const cha
 /* values.c */
 size_t type_bytes(spiked_client *client, spiked_type type);
 Spiked__V1__Array *encode_array(spiked_client *client, spiked_array array);
+char **encode_texts(spiked_client *client, const char *const *texts, size_t count, const char *what);
 Spiked__V1__Ref *encode_ref(spiked_client *client, spiked_ref ref);
 Spiked__V1__Neurons *encode_neurons(spiked_client *client, const spiked_neurons *neurons);
 Spiked__V1__Gains *encode_gains(spiked_client *client, const spiked_gains *gains);
@@ -57,6 +69,11 @@ void *encode_parameters(spiked_client *client, const ProtobufCMessageDescriptor 
 const spiked_parameter *decode_parameters(spiked_client *client, const void *message, size_t *count);
 Spiked__V1__Model *encode_model(spiked_client *client, const spiked_model *model);
 spiked_model decode_model(spiked_client *client, const Spiked__V1__Model *model);
+
+/* descriptions.c */
+Spiked__V1__Model *encode_model_or_description(spiked_client *client, const spiked_model *model,
+                                               spiked_array description);
+const spiked_graph *graph_of_populations(spiked_client *client, const char *name, spiked_array file);
 
 /* inputs.c */
 Spiked__V1__Input *encode_input(spiked_client *client, const spiked_input *input);

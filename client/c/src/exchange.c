@@ -5,6 +5,7 @@
  * server has forgotten those, so a request that changes something is then reported instead of repeated. */
 #include "client.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,40 +17,31 @@ enum {
     PIECE_ENVELOPE_BYTES = 1024
 };
 
-spiked_status patience_check(const patience *self) {
-    const spiked_options *options = self->options;
-    if (self->deadline_ns && now_ns() > self->deadline_ns)
-        return failure(SPIKED_GAVE_UP, "the server did not answer in time");
-    if (options->waiting && !options->waiting(options->context))
-        return failure(SPIKED_GAVE_UP, "stopped waiting for the server");
-    return SPIKED_OK;
-}
-
-static patience patience_for(const spiked_client *client, uint64_t ms) {
-    return (patience){&client->options, ms ? now_ns() + ms * MS : 0};
+static wait_limit wait_limit_for(const spiked_client *client, uint64_t ms) {
+    return (wait_limit){&client->options, ms ? now_ns() + ms * MS : 0};
 }
 
 void exchange_disconnect(spiked_client *client) {
     if (client->channel)
-        client->channel->close(client->channel);
+        channel_close(client->channel);
     client->channel = NULL;
 }
 
 /* For the requests that the exchange makes itself. It leaves client->request alone. */
-static spiked_status send_aside(spiked_client *client, Spiked__V1__Request *request, const patience *wait) {
+static spiked_status send_aside(spiked_client *client, Spiked__V1__Request *request, const wait_limit *wait) {
     request->token = (char *)client->options.token;
     uint8_t *encoded = malloc(CHANNEL_HEADROOM + spiked__v1__request__get_packed_size(request));
     if (!encoded)
         return failure(SPIKED_NO_MEMORY, "no memory for a request");
     size_t bytes = spiked__v1__request__pack(request, encoded + CHANNEL_HEADROOM);
-    spiked_status status = client->channel->send(client->channel, encoded + CHANNEL_HEADROOM, bytes, wait);
+    spiked_status status = channel_send(client->channel, encoded + CHANNEL_HEADROOM, bytes, wait);
     free(encoded);
     return status;
 }
 
-static spiked_status await_done(spiked_client *client, const patience *wait) {
+static spiked_status await_done(spiked_client *client, const wait_limit *wait) {
     spiked_array reply;
-    spiked_status status = client->channel->receive(client->channel, &reply, wait);
+    spiked_status status = channel_receive(client->channel, &reply, wait);
     if (status)
         return status;
     Spiked__V1__Response *response = spiked__v1__response__unpack(NULL, reply.count, reply.data);
@@ -62,10 +54,10 @@ static spiked_status await_done(spiked_client *client, const patience *wait) {
 }
 
 /* Sends client->request, in pieces if the connection takes no message of its size. */
-static spiked_status send_request(spiked_client *client, const patience *wait) {
+static spiked_status send_request(spiked_client *client, const wait_limit *wait) {
     uint8_t *bytes = client->request.data + CHANNEL_HEADROOM;
     if (client->request_bytes <= client->message_limit)
-        return client->channel->send(client->channel, bytes, client->request_bytes, wait);
+        return channel_send(client->channel, bytes, client->request_bytes, wait);
     Spiked__V1__Piece piece = SPIKED__V1__PIECE__INIT;
     Spiked__V1__Request request = SPIKED__V1__REQUEST__INIT;
     request.piece = &piece;
@@ -83,14 +75,14 @@ static spiked_status send_request(spiked_client *client, const patience *wait) {
 }
 
 /* Learns which server this is and what it accepts. */
-static spiked_status introduce(spiked_client *client, const patience *wait) {
+static spiked_status introduce(spiked_client *client, const wait_limit *wait) {
     Spiked__V1__Empty empty = SPIKED__V1__EMPTY__INIT;
     Spiked__V1__Request request = SPIKED__V1__REQUEST__INIT;
     request.call_case = SPIKED__V1__REQUEST__CALL_SERVER_INFO;
     request.server_info = &empty;
     spiked_status status = send_aside(client, &request, wait);
     spiked_array reply;
-    if (status || (status = client->channel->receive(client->channel, &reply, wait)))
+    if (status || (status = channel_receive(client->channel, &reply, wait)))
         return status;
 
     Spiked__V1__Response *response = spiked__v1__response__unpack(NULL, reply.count, reply.data);
@@ -99,6 +91,7 @@ static spiked_status introduce(spiked_client *client, const patience *wait) {
     } else if (response && response->result_case == SPIKED__V1__RESPONSE__RESULT_SERVER &&
                response->server->limits && response->server->limits->message_bytes > PIECE_ENVELOPE_BYTES) {
         client->instance = response->server->instance;
+        snprintf(client->server_version, sizeof client->server_version, "%s", response->server->version);
         client->request_limit = response->server->limits->request_bytes;
         client->message_limit = response->server->limits->message_bytes;
     } else {
@@ -111,9 +104,8 @@ static spiked_status introduce(spiked_client *client, const patience *wait) {
 spiked_status exchange_connect(spiked_client *client) {
     const spiked_options *options = &client->options;
     bool hurried = options->timeout_ms && options->timeout_ms < CHANNEL_OPEN_MS;
-    patience wait = patience_for(client, hurried ? options->timeout_ms : CHANNEL_OPEN_MS);
-    spiked_status status =
-        (options->through_nng ? library_channel_open : plain_channel_open)(&wait, &client->channel);
+    wait_limit wait = wait_limit_for(client, hurried ? options->timeout_ms : CHANNEL_OPEN_MS);
+    spiked_status status = channel_open(&wait, client->default_address, &client->channel);
     if (!status)
         status = introduce(client, &wait);
     client->last_reply_ns = now_ns();
@@ -132,7 +124,7 @@ typedef struct {
 } retries;
 
 /* SPIKED_OK once it is time for another attempt; otherwise spiked_error() is as the last one left it. */
-static spiked_status pause_for_retry(spiked_client *client, retries *self, const patience *wait) {
+static spiked_status pause_for_retry(spiked_client *client, retries *self, const wait_limit *wait) {
     int32_t retry_ms = client->options.retry_ms ? client->options.retry_ms : DEFAULT_RETRY_MS;
     if (retry_ms < 0 || (self->until_ns && now_ns() > self->until_ns))
         return SPIKED_UNREACHABLE;
@@ -142,11 +134,11 @@ static spiked_status pause_for_retry(spiked_client *client, retries *self, const
     }
     nanosleep(&(struct timespec){.tv_nsec = (long)self->pause_ms * MS}, NULL);
     self->pause_ms = 2 * self->pause_ms < CHANNEL_TICK_MS ? 2 * self->pause_ms : CHANNEL_TICK_MS;
-    return patience_check(wait);
+    return wait_limit_check(wait);
 }
 
 /* Unless `instance` is NULL, the request goes to no server but that one. */
-static spiked_status deliver(spiked_client *client, retries *attempts, const patience *wait,
+static spiked_status deliver(spiked_client *client, retries *attempts, const wait_limit *wait,
                              const uint64_t *instance) {
     for (;;) {
         spiked_status status = client->channel ? SPIKED_OK : exchange_connect(client);
@@ -167,9 +159,9 @@ static spiked_status deliver(spiked_client *client, retries *attempts, const pat
 spiked_status exchange_send(spiked_client *client) {
     /* Finding out beforehand that a connection has died leaves no doubt about the request. */
     if (client->channel && now_ns() - client->last_reply_ns > (uint64_t)IDLE_MS * MS &&
-        client->channel->lost(client->channel))
+        channel_lost(client->channel))
         exchange_disconnect(client);
-    patience wait = patience_for(client, client->options.timeout_ms);
+    wait_limit wait = wait_limit_for(client, client->options.timeout_ms);
     return deliver(client, &(retries){0}, &wait, NULL);
 }
 
@@ -183,14 +175,30 @@ static spiked_status reply_lost(const spiked_client *client, spiked_status cause
         spiked_error());
 }
 
+/* A server that is stopping refuses every request. One that only reads can wait for its successor. */
+static spiked_status check_available(spiked_array reply) {
+    enum { ERROR_TAG = SPIKED__V1__RESPONSE__RESULT_ERROR << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED };
+    if (!reply.count || *(const uint8_t *)reply.data != ERROR_TAG)
+        return SPIKED_OK;
+    Spiked__V1__Response *response = spiked__v1__response__unpack(NULL, reply.count, reply.data);
+    spiked_status status = SPIKED_OK;
+    if (response && response->result_case == SPIKED__V1__RESPONSE__RESULT_ERROR &&
+        (spiked_status)response->error->code == SPIKED_UNAVAILABLE)
+        status = failure(SPIKED_DISCONNECTED, "%s", response->error->message);
+    spiked__v1__response__free_unpacked(response, NULL);
+    return status;
+}
+
 spiked_status exchange_receive(spiked_client *client, spiked_array *reply) {
-    patience wait = patience_for(client, client->options.timeout_ms);
+    wait_limit wait = wait_limit_for(client, client->options.timeout_ms);
     uint64_t instance = client->instance;
     retries attempts = {0};
     for (;;) {
         uint64_t since_ns = now_ns();
-        spiked_status status = client->channel->receive(client->channel, reply, &wait);
+        spiked_status status = channel_receive(client->channel, reply, &wait);
         client->last_reply_ns = now_ns();
+        if (!status && client->request_only_reads && client->options.retry_ms >= 0)
+            status = check_available(*reply);
         if (!status)
             return SPIKED_OK;
         exchange_disconnect(client);

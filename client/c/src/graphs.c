@@ -14,6 +14,11 @@ static spiked_metadata decode_metadata(spiked_client *client, const Spiked__V1__
     return (spiked_metadata){metadata->key, metadata->value};
 }
 
+static spiked_holder decode_holder(spiked_client *client, const Spiked__V1__Holder *holder) {
+    (void)client;
+    return (spiked_holder){holder->user, holder->networks, holder->jobs};
+}
+
 static spiked_graph_info decode_graph(spiked_client *client, const Spiked__V1__GraphInfo *graph) {
     spiked_graph_info info = {
         .ref = {.id = graph->id},
@@ -30,10 +35,12 @@ static spiked_graph_info decode_graph(spiked_client *client, const Spiked__V1__G
         .annotation_count = graph->n_annotations,
         .metadata_count = graph->n_metadata,
         .grant_count = graph->n_grants,
+        .holder_count = graph->n_holders,
     };
     DECODE_EACH(client, spiked_named_group, info.groups, graph->groups, graph->n_groups, decode_group);
     DECODE_EACH(client, spiked_metadata, info.metadata, graph->metadata, graph->n_metadata, decode_metadata);
     DECODE_EACH(client, spiked_grant, info.grants, graph->grants, graph->n_grants, decode_grant);
+    DECODE_EACH(client, spiked_holder, info.holders, graph->holders, graph->n_holders, decode_holder);
     return info;
 }
 
@@ -59,10 +66,9 @@ static Spiked__V1__Group *encode_group(spiked_client *client, const spiked_named
 }
 
 static Spiked__V1__Annotation *encode_annotation(spiked_client *client, const spiked_annotation *annotation) {
-    require(client, annotation->values, annotation->value_count, "annotation->values");
     Spiked__V1__Annotation *message = NEW(client, annotation);
     message->column = (char *)annotation->column;
-    message->values = (char **)annotation->values;
+    message->values = encode_texts(client, annotation->values, annotation->value_count, "annotation->values");
     message->n_values = annotation->value_count;
     message->codes = encode_array(client, spiked_u32(annotation->codes, annotation->code_count));
     return message;
@@ -96,7 +102,7 @@ static void send_arrays(spiked_client *client, uint64_t upload, const spiked_gra
             RPC(client, UPLOAD_CHUNK, chunk, DONE);
             sent += piece.count * size;
             if (graph->progress && !graph->progress(graph->context, sent, total))
-                escape(client, failure(SPIKED_GAVE_UP, "the upload was abandoned"));
+                FAIL(client, SPIKED_GAVE_UP, "the upload was abandoned");
         }
     }
 }
@@ -116,10 +122,13 @@ static void send_labels(spiked_client *client, uint64_t upload, const spiked_gra
     }
 }
 
-static spiked_status upload(spiked_client *client, const spiked_graph *graph, uint64_t *id,
-                            spiked_graph_info *info) {
+/* With a `description`, `graph` gives only the name. */
+static spiked_status upload(spiked_client *client, const spiked_graph *graph, const spiked_array *description,
+                            uint64_t *id, spiked_graph_info *info) {
     ENTER(client);
     require(client, graph, 1, "graph");
+    if (description)
+        graph = graph_of_populations(client, graph->name, *description);
     if (!graph->indptr.count)
         return failure(SPIKED_INVALID, "indptr is empty; it has one element more than there are neurons");
     if (graph->weights.count != graph->targets.count)
@@ -148,15 +157,25 @@ static spiked_status abandon(spiked_client *client, uint64_t id) {
     return SPIKED_OK;
 }
 
-spiked_status spiked_upload_graph(spiked_client *client, const spiked_graph *graph, spiked_graph_info *info) {
+static spiked_status upload_or_abandon(spiked_client *client, const spiked_graph *graph,
+                                       const spiked_array *description, spiked_graph_info *info) {
     uint64_t id = 0;
-    spiked_status status = upload(client, graph, &id, info);
+    spiked_status status = upload(client, graph, description, &id, info);
     if (!status || !id || !client->channel)
         return status;
     char cause[1024];
     snprintf(cause, sizeof cause, "%s", spiked_error());
     abandon(client, id);
     return failure(status, "%s", cause);
+}
+
+spiked_status spiked_upload_graph(spiked_client *client, const spiked_graph *graph, spiked_graph_info *info) {
+    return upload_or_abandon(client, graph, NULL, info);
+}
+
+spiked_status spiked_upload_populations(spiked_client *client, const char *name, spiked_array description,
+                                        spiked_graph_info *info) {
+    return upload_or_abandon(client, &(spiked_graph){.name = name}, &description, info);
 }
 
 spiked_status spiked_generate_graph(spiked_client *client, const char *name, uint64_t neurons, uint64_t edges,
@@ -173,7 +192,9 @@ spiked_status spiked_generate_graph(spiked_client *client, const char *name, uin
 static Spiked__V1__EdgeEdit *encode_edit(spiked_client *client, const spiked_edge_edit *edit) {
     Spiked__V1__EdgeEdit *message = NEW(client, edge_edit);
     message->scale = edit->scale;
-    if (edit->edges.type) {
+    if (array_given(edit->edges)) {
+        refuse_unused(client, neurons_given(edit->sources), "sources", "beside `edges`");
+        refuse_unused(client, neurons_given(edit->targets), "targets", "beside `edges`");
         message->edges_case = SPIKED__V1__EDGE_EDIT__EDGES_INDICES;
         message->indices = encode_array(client, edit->edges);
     } else {
@@ -231,7 +252,7 @@ spiked_status spiked_read_graph(spiked_client *client, spiked_ref graph, spiked_
         new_read(client, (spiked_ref){.id = info->id}, SPIKED__V1__READ_GRAPH__WHAT_PART);
     call->part = (Spiked__V1__GraphPart)part;
     spiked_type type = types[part];
-    char *whole = take(client, count, type_bytes(client, type));
+    char *whole = allocate(client, count, type_bytes(client, type));
     while (call->offset < count) {
         const Spiked__V1__GraphData *reply = RPC(client, READ_GRAPH, call, GRAPH_DATA);
         spiked_array piece = decode_array(client, reply->values);
@@ -277,6 +298,15 @@ spiked_status spiked_read_annotation(spiked_client *client, spiked_ref graph, co
             return failure(SPIKED_PROTOCOL, "the server sent a code that has no text");
     if (annotation)
         *annotation = decoded;
+    return SPIKED_OK;
+}
+
+spiked_status spiked_take_back_graph(spiked_client *client, spiked_ref graph, const char *user) {
+    ENTER(client);
+    Spiked__V1__TakeBackGraph *call = NEW(client, take_back_graph);
+    call->graph = encode_ref(client, graph);
+    call->user = (char *)user;
+    RPC(client, TAKE_BACK_GRAPH, call, DONE);
     return SPIKED_OK;
 }
 

@@ -1,6 +1,8 @@
 /* Calls about batches of trials. */
 #include "convert.h"
 
+#include <inttypes.h>
+
 static spiked_job_info decode_job(spiked_client *client, const Spiked__V1__JobInfo *job) {
     spiked_job_info info = {
         .ref = {.id = job->id},
@@ -38,10 +40,11 @@ static Spiked__V1__Condition *encode_condition(spiked_client *client, const spik
 spiked_status spiked_start_job(spiked_client *client, const spiked_job *job, spiked_job_info *info) {
     ENTER(client);
     require(client, job, 1, "job");
+    refuse_unused(client, job->seed && job->seeds.count, "seed", "beside `seeds`");
     Spiked__V1__StartJob *call = NEW(client, start_job);
     call->name = (char *)job->name;
     call->graph = encode_ref(client, job->graph);
-    call->model = encode_model(client, &job->model);
+    call->model = encode_model_or_description(client, &job->model, job->description);
     call->seed = job->seed;
     call->steps = job->steps;
     ENCODE_EACH(client, call, inputs, job->inputs, job->input_count, encode_input);
@@ -91,15 +94,24 @@ spiked_status spiked_read_job(spiked_client *client, spiked_job_cursor *cursor, 
     const Spiked__V1__JobResults *reply = RPC(client, READ_JOB, call, JOB_RESULTS);
     if (!reply->job)
         return failure(SPIKED_PROTOCOL, "the server's reply does not describe the job");
+    spiked_job_info job = decode_job(client, reply->job);
+    /* A job that was cut short ends in a read of its own, so that a loop gets every trial and then the
+     * failure. */
+    bool cut_short = job.state > SPIKED_JOB_DONE && !reply->n_results;
     if (results) {
-        *results = (spiked_job_results){.job = decode_job(client, reply->job), .count = reply->n_results};
+        *results = (spiked_job_results){.job = job, .count = reply->n_results};
         results->rewound = cursor->epoch && cursor->epoch != reply->job->epoch;
-        results->ended = results->job.state >= SPIKED_JOB_DONE && reply->next_cursor >= results->job.finished;
+        results->ended = cut_short || (job.state == SPIKED_JOB_DONE && reply->next_cursor >= job.finished);
         DECODE_EACH(client, spiked_trial, results->trials, reply->results, reply->n_results, decode_trial);
     }
     cursor->position = reply->next_cursor;
     cursor->epoch = reply->job->epoch;
-    return SPIKED_OK;
+    if (!cut_short)
+        return SPIKED_OK;
+    if (job.failure)
+        return failure(job.failure, "the job failed: %s", job.failure_message);
+    return failure(SPIKED_INCOMPLETE, "the job was cancelled after %" PRIu64 " of %" PRIu64 " trials",
+                   job.finished, job.trials);
 }
 
 spiked_status spiked_cancel_job(spiked_client *client, spiked_ref job, spiked_job_info *info) {

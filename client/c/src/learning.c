@@ -35,13 +35,22 @@ spiked_status spiked_set_learning(spiked_client *client, spiked_ref network, con
     require(client, learning, 1, "learning");
     Spiked__V1__SetLearning *call = NEW(client, set_learning);
     call->network = encode_ref(client, network);
-    if (!learning->edges.type && (learning->strongest || learning->sources.by || learning->targets.by)) {
+    refuse_unused(client, neurons_given(learning->sources) && !learning->strongest, "sources",
+                  "without `strongest`");
+    refuse_unused(client, neurons_given(learning->targets) && !learning->strongest, "targets",
+                  "without `strongest`");
+    if (learning->strongest) {
+        refuse_unused(client, array_given(learning->edges), "edges", "beside `strongest`");
         call->choice_case = SPIKED__V1__SET_LEARNING__CHOICE_STRONGEST;
         call->strongest = NEW(client, strongest_edges);
         call->strongest->sources = encode_neurons(client, &learning->sources);
         call->strongest->targets = encode_neurons(client, &learning->targets);
         call->strongest->count = learning->strongest;
     } else {
+        bool ends = !array_given(learning->edges);
+        refuse_unused(client, ends && learning->rule_count, "rule", "unless edges are chosen");
+        refuse_unused(client, ends && learning->frozen, "frozen",
+                      "unless edges are chosen; call spiked_freeze_learning");
         call->choice_case = SPIKED__V1__SET_LEARNING__CHOICE_EDGES;
         call->edges = encode_array(client, learning->edges.count ? learning->edges : spiked_u32(NULL, 0));
     }
@@ -66,6 +75,9 @@ spiked_status spiked_freeze_learning(spiked_client *client, spiked_ref network, 
 Spiked__V1__Readout *encode_readout(spiked_client *client, const spiked_readout *readout) {
     if (!readout)
         return NULL;
+    refuse_unused(client, readout->packed && !readout->weights.count, "packed", "without `weights`");
+    refuse_unused(client, readout->tau_ms != 0 && !neurons_given(readout->neurons), "tau_ms",
+                  "without `neurons`");
     Spiked__V1__Readout *message = NEW(client, readout);
     message->name = (char *)readout->name;
     message->neurons = encode_neurons(client, &readout->neurons);

@@ -50,6 +50,7 @@ static spiked_network_info decode_network(spiked_client *client, const Spiked__V
         .clock = decode_clock(network->clock),
         .recording = network->recording,
         .parked = network->parked,
+        .replaying = network->replaying,
         .saved = network->has_saved_step_case,
         .restored = network->has_restored_step_case,
         .saved_step = network->saved_step,
@@ -80,7 +81,7 @@ spiked_status spiked_create_network(spiked_client *client, const spiked_network 
     Spiked__V1__CreateNetwork *call = NEW(client, create_network);
     call->name = (char *)network->name;
     call->graph = encode_ref(client, network->graph);
-    call->model = encode_model(client, &network->model);
+    call->model = encode_model_or_description(client, &network->model, network->description);
     call->seed = network->seed;
     call->baseline = encode_array(client, network->baseline);
     call->gains = encode_gains(client, &network->gains);
@@ -143,10 +144,9 @@ static spiked_state_array decode_state_array(spiked_client *client, const Spiked
 spiked_status spiked_read_state(spiked_client *client, spiked_ref network, const char *const *names,
                                 size_t name_count, const spiked_neurons *neurons, spiked_state *state) {
     ENTER(client);
-    require(client, names, name_count, "names");
     Spiked__V1__ReadState *call = NEW(client, read_state);
     call->network = encode_ref(client, network);
-    call->names = (char **)names;
+    call->names = encode_texts(client, names, name_count, "names");
     call->n_names = name_count;
     call->neurons = encode_neurons(client, neurons);
     const Spiked__V1__State *reply = RPC(client, READ_STATE, call, STATE);

@@ -2,7 +2,7 @@
 #include "convert.h"
 
 Spiked__V1__CountQuery *encode_count_query(spiked_client *client, const spiked_count_query *query) {
-    if (!query->active && !query->neurons.by && !query->group_count)
+    if (!query->active && !neurons_given(query->neurons) && !query->group_count)
         return NULL;
     Spiked__V1__CountQuery *message = NEW(client, count_query);
     message->active = message->compact = query->active;
@@ -10,26 +10,27 @@ Spiked__V1__CountQuery *encode_count_query(spiked_client *client, const spiked_c
     ENCODE_EACH(client, message, groups, query->groups, query->group_count, encode_neurons);
     for (size_t i = 0; i < message->n_groups; i++)
         if (!message->groups[i])
-            escape(client,
-                   failure(SPIKED_INVALID, "group %zu of those to count is not a list of neurons", i));
+            FAIL(client, SPIKED_INVALID, "group %zu of those to count is not a list of neurons", i);
     return message;
 }
 
 Spiked__V1__OutputQuery *encode_query(spiked_client *client, const spiked_query *query) {
-    require(client, query->readouts, query->readout_count, "query->readouts");
-    require(client, query->rates, query->rate_count, "query->rates");
     Spiked__V1__OutputQuery *message = NEW(client, output_query);
     message->spikes = encode_neurons(client, &query->spikes);
     message->compact_spikes = message->spikes != NULL;
     message->counts = encode_count_query(client, &query->counts);
-    if (query->traces.by) {
+    if (!neurons_given(query->traces)) {
+        refuse_unused(client, query->trace_every, "trace_every", "without `traces`");
+        refuse_unused(client, query->trace_variable, "trace_variable", "without `traces`");
+    } else {
         message->traces = NEW(client, trace_query);
         message->traces->neurons = encode_neurons(client, &query->traces);
         message->traces->every = query->trace_every;
+        message->traces->variable = (char *)query->trace_variable;
     }
-    message->readouts = (char **)query->readouts;
+    message->readouts = encode_texts(client, query->readouts, query->readout_count, "readouts");
     message->n_readouts = query->readout_count;
-    message->rates = (char **)query->rates;
+    message->rates = encode_texts(client, query->rates, query->rate_count, "rates");
     message->n_rates = query->rate_count;
     return message;
 }
@@ -68,6 +69,7 @@ static spiked_traces decode_traces(spiked_client *client, const Spiked__V1__Trac
     size_t values;
     decoded.first_step = traces->first_step;
     decoded.every = traces->every;
+    decoded.unit = traces->unit;
     decoded.neurons = decode_typed(client, traces->neurons, SPIKED_U32, &decoded.neuron_count);
     decoded.values = decode_typed(client, traces->values, SPIKED_F64, &values);
     decoded.samples = decoded.neuron_count ? values / decoded.neuron_count : 0;

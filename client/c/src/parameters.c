@@ -15,7 +15,7 @@ static const ProtobufCFieldDescriptor *find_field(spiked_client *client,
     char known[512] = "";
     for (size_t i = 0, used = 0; i < type->n_fields && used < sizeof known; i++)
         used += snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", type->fields[i].name);
-    escape(client, failure(SPIKED_INVALID, "there is no %s '%s', only %s", what, name, known));
+    FAIL(client, SPIKED_INVALID, "there is no %s '%s', only %s", what, name, known);
 }
 
 static void *member(const void *message, unsigned offset) {
@@ -36,8 +36,8 @@ void *encode_parameters(spiked_client *client, const ProtobufCMessageDescriptor 
                  value == (uint32_t)value)
             *(uint32_t *)member(message, field->offset) = (uint32_t)value;
         else
-            escape(client, failure(SPIKED_INVALID, "%s is a whole number from 0 to %u, not %g", field->name,
-                                   UINT32_MAX, value));
+            FAIL(client, SPIKED_INVALID, "%s is a whole number from 0 to %u, not %g", field->name, UINT32_MAX,
+                 value);
     }
     return message;
 }
@@ -47,7 +47,7 @@ const spiked_parameter *decode_parameters(spiked_client *client, const void *mes
     if (!message)
         return NULL;
     const ProtobufCMessageDescriptor *type = ((const ProtobufCMessage *)message)->descriptor;
-    spiked_parameter *parameters = take(client, type->n_fields, sizeof *parameters);
+    spiked_parameter *parameters = allocate(client, type->n_fields, sizeof *parameters);
     for (const ProtobufCFieldDescriptor *field = type->fields; field < type->fields + type->n_fields;
          field++) {
         if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF &&
@@ -65,20 +65,27 @@ const spiked_parameter *decode_parameters(spiked_client *client, const void *mes
 }
 
 Spiked__V1__Model *encode_model(spiked_client *client, const spiked_model *model) {
+    const ProtobufCMessageDescriptor *type = &spiked__v1__model__descriptor;
+    /* The default is the first model of the protocol. */
     const ProtobufCFieldDescriptor *kind =
-        find_field(client, &spiked__v1__model__descriptor, model->name ? model->name : "tick", "model");
-    Spiked__V1__Model *message = NEW(client, model);
+        model->name ? find_field(client, type, model->name, "model") : type->fields;
+    if (kind->id == SPIKED__V1__MODEL__KIND_DESCRIPTION)
+        FAIL(client, SPIKED_INVALID, "a description goes in the field `description`, not in `model`");
+    Spiked__V1__Model *message = new_message(client, type);
     message->kind_case = kind->id;
-    message->tick = encode_parameters(client, kind->descriptor, model->parameters, model->parameter_count);
+    *(void **)member(message, kind->offset) =
+        encode_parameters(client, kind->descriptor, model->parameters, model->parameter_count);
     return message;
 }
 
 spiked_model decode_model(spiked_client *client, const Spiked__V1__Model *model) {
-    spiked_model decoded = {.name = "unknown"};
-    if (model && model->kind_case) {
-        decoded.name =
-            protobuf_c_message_descriptor_get_field(model->base.descriptor, model->kind_case)->name;
-        decoded.parameters = decode_parameters(client, model->tick, &decoded.parameter_count);
-    }
+    if (!model || !model->kind_case)
+        return (spiked_model){.name = "unknown"};
+    const ProtobufCFieldDescriptor *kind =
+        protobuf_c_message_descriptor_get_field(model->base.descriptor, model->kind_case);
+    spiked_model decoded = {.name = kind->name};
+    if (model->kind_case != SPIKED__V1__MODEL__KIND_DESCRIPTION)
+        decoded.parameters =
+            decode_parameters(client, *(void **)member(model, kind->offset), &decoded.parameter_count);
     return decoded;
 }

@@ -32,6 +32,9 @@ spiked_status spiked_describe_server(spiked_client *client, spiked_server_info *
         .administrator = reply->administrator,
         .persistent = reply->persistent,
         .instance = reply->instance,
+        .set_aside = (const char *const *)reply->set_aside,
+        .set_aside_count = reply->n_set_aside,
+        .gpu_unusable = reply->gpu_unusable,
     };
     DECODE_EACH(client, spiked_device, info->devices, reply->devices, reply->n_devices, decode_device);
     info->limits = decode_parameters(client, reply->limits, &info->limit_count);
@@ -46,7 +49,7 @@ static spiked_quota decode_quota(spiked_client *client, const Spiked__V1__Quota 
 spiked_status spiked_list_usage(spiked_client *client, const spiked_usage **users, size_t *count) {
     ENTER(client);
     const Spiked__V1__Usage *reply = RPC(client, USAGE, NEW(client, empty), USAGE);
-    spiked_usage *list = take(client, reply->n_users, sizeof *list);
+    spiked_usage *list = allocate(client, reply->n_users, sizeof *list);
     for (size_t i = 0; i < reply->n_users; i++) {
         const Spiked__V1__UserUsage *user = reply->users[i];
         list[i] = (spiked_usage){.user = user->user,
@@ -128,7 +131,7 @@ spiked_status spiked_trace_timeline(spiked_client *client, spiked_ref network, u
     const uint64_t *steps = decode_exactly(client, reply->step, SPIKED_U64, length);
     const uint64_t *begins = decode_exactly(client, reply->begin_ns, SPIKED_U64, length);
     const uint64_t *ends = decode_exactly(client, reply->end_ns, SPIKED_U64, length);
-    spiked_span *list = take(client, length, sizeof *list);
+    spiked_span *list = allocate(client, length, sizeof *list);
     for (size_t i = 0; i < length; i++)
         list[i] = (spiked_span){.name = names[i] < reply->n_names ? reply->names[names[i]] : "unknown",
                                 .block = blocks[i],

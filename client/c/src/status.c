@@ -1,6 +1,8 @@
 /* Statuses and their texts. Each thread owns its latest message. */
 #include "status.h"
 
+#include "spiked/version.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -47,6 +49,7 @@ const char *spiked_status_name(spiked_status status) {
         [SPIKED_DISCONNECTED] = "disconnected",
         [SPIKED_GAVE_UP] = "gave_up",
         [SPIKED_PROTOCOL] = "protocol",
+        [SPIKED_INCOMPLETE] = "incomplete",
     };
     return (size_t)status < sizeof names / sizeof *names && names[status] ? names[status] : "unknown";
 }

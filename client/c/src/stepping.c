@@ -1,6 +1,8 @@
 /* Calls that advance a network, by request or by its clock, and that follow its spikes. */
 #include "convert.h"
 
+#include <inttypes.h>
+
 static void send_step(spiked_client *client, spiked_ref network, const spiked_step_request *request) {
     require(client, request, 1, "request");
     Spiked__V1__Step *call = NEW(client, step);
@@ -25,7 +27,14 @@ static spiked_status receive_step(spiked_client *client, spiked_step_result *res
                                        .outputs = decode_outputs(client, reply->outputs),
                                        .spike_count = reply->spike_count,
                                        .device_time_ns = reply->device_time_ns};
-    return reply->failure ? server_failure(reply->failure) : SPIKED_OK;
+    if (reply->failure)
+        return server_failure(reply->failure);
+    if (reply->end == SPIKED__V1__STEP_END__STEP_END_COMPLETE)
+        return SPIKED_OK;
+    return failure(SPIKED_INCOMPLETE, "the Step ended early, at step %" PRIu64 ": %s", reply->step,
+                   reply->end == SPIKED__V1__STEP_END__STEP_END_REPLY_FULL
+                       ? "its outputs filled a reply, so step again for the rest"
+                       : "it was cancelled");
 }
 
 spiked_status spiked_step(spiked_client *client, spiked_ref network, const spiked_step_request *request,
@@ -140,6 +149,7 @@ spiked_status spiked_subscribe(spiked_client *client, spiked_ref network, const 
     Spiked__V1__Subscribe *call = NEW(client, subscribe);
     call->network = encode_ref(client, network);
     if (options) {
+        refuse_unused(client, options->lease_ms && !options->lossless, "lease_ms", "without `lossless`");
         call->neurons = encode_neurons(client, &options->neurons);
         call->lossless = options->lossless;
         call->lease_ms = options->lease_ms;
@@ -166,9 +176,27 @@ spiked_status spiked_read_stream(spiked_client *client, spiked_stream *stream, u
                                      .missed_steps = reply->missed_steps,
                                      .missed_spikes = reply->missed_spikes,
                                      .lease_expired = reply->lease_expired,
-                                     .ended = reply->ended};
+                                     .ended = reply->ended,
+                                     .uncounted = reply->uncounted};
     stream->step = reply->next_step;
     return SPIKED_OK;
+}
+
+static spiked_stream_info decode_stream(spiked_client *client, const Spiked__V1__StreamInfo *info) {
+    (void)client;
+    return (spiked_stream_info){.stream = {.id = info->id, .step = info->first_step},
+                                .owner = info->owner,
+                                .network = {.id = info->network},
+                                .buffer_bytes = info->buffer_bytes,
+                                .buffered_bytes = info->buffered_bytes,
+                                .lossless = info->lossless,
+                                .ended = info->ended};
+}
+
+spiked_status spiked_list_streams(spiked_client *client, const spiked_stream_info **streams, size_t *count) {
+    ENTER(client);
+    const Spiked__V1__StreamList *reply = RPC(client, LIST_STREAMS, NEW(client, empty), STREAMS);
+    RETURN_LIST(client, spiked_stream_info, streams, count, reply->streams, reply->n_streams, decode_stream);
 }
 
 spiked_status spiked_unsubscribe(spiked_client *client, const spiked_stream *stream) {

@@ -65,6 +65,10 @@ spiked_status spiked_record(spiked_client *client, spiked_ref network, bool on) 
 spiked_status spiked_export_network(spiked_client *client, spiked_ref network, spiked_export_kind kind,
                                     const char *label, spiked_array *file) {
     ENTER(client);
+    if ((unsigned)kind > SPIKED_EXPORT_RECORDING)
+        return failure(SPIKED_INVALID, "there is no kind of export %d", kind);
+    refuse_unused(client, label && *label && kind != SPIKED_EXPORT_SNAPSHOT, "label",
+                  "without SPIKED_EXPORT_SNAPSHOT");
     Spiked__V1__Export *call = NEW(client, export);
     call->network = encode_ref(client, network);
     if (kind == SPIKED_EXPORT_SNAPSHOT) {
@@ -75,20 +79,9 @@ spiked_status spiked_export_network(spiked_client *client, spiked_ref network, s
                                                           : SPIKED__V1__EXPORT__WHAT_PRESENT;
         call->present = NEW(client, empty);
     }
-    const Spiked__V1__File *made = RPC(client, EXPORT_NETWORK, call, FILE);
-    size_t bytes = made->bytes;
-    uint8_t *whole = take(client, bytes, 1);
-    Spiked__V1__ReadFile *read = NEW(client, read_file);
-    read->file = made->id;
-    while (read->offset < bytes) {
-        const Spiked__V1__FileData *piece = RPC(client, READ_FILE, read, FILE_DATA);
-        if (!piece->data.len || piece->data.len > bytes - read->offset)
-            return failure(SPIKED_PROTOCOL, "the server sent the wrong piece of the file");
-        memcpy(whole + read->offset, piece->data.data, piece->data.len);
-        read->offset += piece->data.len;
-    }
+    spiked_array whole = read_whole_file(client, RPC(client, EXPORT_NETWORK, call, FILE));
     if (file)
-        *file = spiked_u8(whole, bytes);
+        *file = whole;
     return SPIKED_OK;
 }
 

@@ -15,6 +15,14 @@ spiked_array spiked_u64(const uint64_t *data, size_t count) {
     return (spiked_array){SPIKED_U64, data, count};
 }
 
+spiked_array spiked_i32(const int32_t *data, size_t count) {
+    return (spiked_array){SPIKED_I32, data, count};
+}
+
+spiked_array spiked_i64(const int64_t *data, size_t count) {
+    return (spiked_array){SPIKED_I64, data, count};
+}
+
 spiked_array spiked_f32(const float *data, size_t count) {
     return (spiked_array){SPIKED_F32, data, count};
 }
@@ -45,29 +53,42 @@ spiked_ref spiked_named(const char *name) {
 
 void require(spiked_client *client, const void *pointer, size_t count, const char *what) {
     if (!pointer && count)
-        escape(client, failure(SPIKED_INVALID, "%s is NULL", what));
+        FAIL(client, SPIKED_INVALID, "%s is NULL", what);
+}
+
+void refuse_unused(spiked_client *client, bool given, const char *field, const char *why) {
+    if (given)
+        FAIL(client, SPIKED_INVALID, "`%s` has no effect %s", field, why);
 }
 
 size_t type_bytes(spiked_client *client, spiked_type type) {
-    static const uint8_t bytes[] = {[SPIKED_U8] = 1,  [SPIKED_I16] = 2,  [SPIKED_U32] = 4, [SPIKED_U64] = 8,
-                                    [SPIKED_F16] = 2, [SPIKED_BF16] = 2, [SPIKED_F32] = 4, [SPIKED_F64] = 8};
+    static const uint8_t bytes[] = {
+        [SPIKED_U8] = 1,   [SPIKED_I16] = 2, [SPIKED_U32] = 4, [SPIKED_U64] = 8, [SPIKED_F16] = 2,
+        [SPIKED_BF16] = 2, [SPIKED_F32] = 4, [SPIKED_F64] = 8, [SPIKED_I32] = 4, [SPIKED_I64] = 8};
     if ((size_t)type >= sizeof bytes || !bytes[type])
-        escape(client, failure(SPIKED_INVALID, "an array has the unknown type %d", type));
+        FAIL(client, SPIKED_INVALID, "an array has the unknown type %d", type);
     return bytes[type];
 }
 
 Spiked__V1__Array *encode_array(spiked_client *client, spiked_array array) {
-    if (!array.type && !array.count)
+    if (!array_given(array))
         return NULL;
     require(client, array.data, array.count, "an array's data");
     if (array.count > UINT32_MAX)
-        escape(client,
-               failure(SPIKED_LIMIT, "an array of %zu elements does not fit in a request", array.count));
+        FAIL(client, SPIKED_LIMIT, "an array of %zu elements does not fit in a request", array.count);
     Spiked__V1__Array *message = NEW(client, array);
     message->type = (Spiked__V1__DataType)array.type;
     message->data =
         (ProtobufCBinaryData){array.count * type_bytes(client, array.type), (uint8_t *)array.data};
     return message;
+}
+
+char **encode_texts(spiked_client *client, const char *const *texts, size_t count, const char *what) {
+    require(client, texts, count, what);
+    for (size_t i = 0; i < count; i++)
+        if (!texts[i])
+            FAIL(client, SPIKED_INVALID, "%s[%zu] is NULL", what, i);
+    return (char **)texts;
 }
 
 Spiked__V1__Ref *encode_ref(spiked_client *client, spiked_ref ref) {
@@ -80,7 +101,7 @@ Spiked__V1__Ref *encode_ref(spiked_client *client, spiked_ref ref) {
 }
 
 Spiked__V1__Neurons *encode_neurons(spiked_client *client, const spiked_neurons *neurons) {
-    if (!neurons || neurons->by == SPIKED_NO_NEURONS)
+    if (!neurons || !neurons_given(*neurons))
         return NULL;
     Spiked__V1__Neurons *message = NEW(client, neurons);
     switch (neurons->by) {
@@ -102,7 +123,8 @@ Spiked__V1__Neurons *encode_neurons(spiked_client *client, const spiked_neurons 
         message->all = true;
         return message;
     default:
-        escape(client, failure(SPIKED_INVALID, "a list of neurons is of the unknown kind %d", neurons->by));
+        FAIL(client, SPIKED_INVALID,
+             "make a list of neurons with spiked_indices, spiked_ids, spiked_group or spiked_all");
     }
 }
 
@@ -127,7 +149,7 @@ const void *decode_typed(spiked_client *client, const Spiked__V1__Array *array, 
                          size_t *count) {
     spiked_array decoded = decode_array(client, array);
     if (decoded.count && decoded.type != type)
-        escape(client, failure(SPIKED_PROTOCOL, "the server sent an array of the wrong type"));
+        FAIL(client, SPIKED_PROTOCOL, "the server sent an array of the wrong type");
     *count = decoded.count;
     return decoded.data;
 }
@@ -137,7 +159,7 @@ const void *decode_exactly(spiked_client *client, const Spiked__V1__Array *array
     size_t found;
     const void *elements = decode_typed(client, array, type, &found);
     if (found != count)
-        escape(client, failure(SPIKED_PROTOCOL, "the server sent %zu elements instead of %zu", found, count));
+        FAIL(client, SPIKED_PROTOCOL, "the server sent %zu elements instead of %zu", found, count);
     return elements;
 }
 

@@ -2,6 +2,7 @@
 #include "verb.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,6 +22,17 @@ static bool upload_progress(void *context, uint64_t sent, uint64_t total) {
     (void)context;
     progress("MiB", sent >> 20, total >> 20);
     return !interrupted();
+}
+
+static void delete_if_interrupted(uint64_t graph) {
+    if (interrupted())
+        check(spiked_delete_graph(server(), (spiked_ref){.id = graph}));
+    exit_if_interrupted();
+}
+
+static void show_uploaded(uint64_t graph) {
+    delete_if_interrupted(graph);
+    show(json_message(ask("describe_graph", text_of("%" PRIu64, graph))), GRAPH_SUMMARY);
 }
 
 static void upload(const command *self) {
@@ -51,7 +63,15 @@ static void upload(const command *self) {
     catch_interruption(FINISH_CALLS);
     spiked_graph_info info;
     check(spiked_upload_graph(server(), &graph, &info));
-    show(json_message(ask("describe_graph", text_of("%" PRIu64, info.ref.id))), GRAPH_SUMMARY);
+    show_uploaded(info.ref.id);
+}
+
+static void upload_populations(const command *self) {
+    spiked_array description = read_file(given(self, "FILE"));
+    catch_interruption(FINISH_CALLS);
+    spiked_graph_info info;
+    check(spiked_upload_populations(server(), given(self, "NAME"), description, &info));
+    show_uploaded(info.ref.id);
 }
 
 static void download(const command *self) {
@@ -65,6 +85,24 @@ static void download(const command *self) {
     show(info, GRAPH_SUMMARY);
 }
 
+/* Deleting a graph that is being made cancels the work. */
+static void cancel_if_interrupted(void *name) {
+    if (interrupted() && spiked_delete_graph(second_connection(), spiked_named(name)) == SPIKED_OK)
+        exit_if_interrupted();
+}
+
+static void make_graph(const command *self) {
+    const char *name = given(self, "NAME");
+    /* An older graph of this name must not be deleted. The server refuses the request then. */
+    if (spiked_describe_graph(server(), spiked_named(name), NULL) == SPIKED_NOT_FOUND)
+        while_waiting(cancel_if_interrupted, (void *)name);
+    catch_interruption(FINISH_CALLS);
+    const Spiked__V1__GraphInfo *made = send_request(self->request);
+    while_waiting(NULL, NULL);
+    delete_if_interrupted(made->id);
+    show(json_message(made), GRAPH_SUMMARY);
+}
+
 static void derive(const command *self) {
     bool pathway = given(self, "--from") || given(self, "--to");
     if (!pathway && !given(self, "--edges"))
@@ -73,11 +111,25 @@ static void derive(const command *self) {
         set_field(self->message, "edits.between.sources", "all", "--from");
     if (pathway && !given(self, "--to"))
         set_field(self->message, "edits.between.targets", "all", "--to");
-    send_and_show(self);
+    make_graph(self);
+}
+
+static int compare_ids(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static void check_ids(const uint64_t *ids, size_t count) {
+    uint64_t *known = copy_of(neuron_ids(), neuron_count(), sizeof *known);
+    qsort(known, neuron_count(), sizeof *known, compare_ids);
+    for (size_t i = 0; i < count; i++)
+        if (!bsearch(&ids[i], known, neuron_count(), sizeof *known, compare_ids))
+            fail(SPIKED_NOT_FOUND, "the graph has no neuron with id %" PRIu64, ids[i]);
 }
 
 static void select_neurons(const command *self) {
     spiked_array ids = ids_of(parse_neurons(given(self, "NEURONS")));
+    check_ids(ids.data, ids.count);
     json_t *list = settings.json ? json_array() : NULL;
     for (const uint64_t *id = ids.data; id < (const uint64_t *)ids.data + ids.count; id++)
         if (list)
@@ -93,17 +145,20 @@ const verb graph_verbs[] = {
      .parameters = {{"NAME", NULL, "for the graph"},
                     {"FOLDER", NULL,
                      "indptr.npy, targets.npy and weights.npy, by source; ids.npy if it has ids"},
-                    {"--group NAME=NEURONS", NULL, "name some neurons; may be repeated"},
-                    {"--note KEY=TEXT", NULL, "keep a note with the graph; may be repeated"}},
+                    {"--group NAME=NEURONS", NULL, "name some neurons" REPEATABLE},
+                    {"--note KEY=TEXT", NULL, "keep a note with the graph" REPEATABLE}},
      .example = "flywire arrays/ --group sugar=@sugar_ids.txt"},
-    {"graph generate", "Make a seeded, heavy-tailed graph", .call = "generate_graph", .shown = GRAPH_SUMMARY,
+    {"graph populations", "Make a graph for a description, with a group for each population",
+     .run = upload_populations,
+     .parameters = {{"NAME", NULL, "for the graph"}, {"FILE", NULL, "from Python's Description.save"}},
+     .example = "cortex microcircuit.description"},
+    {"graph generate", "Make a seeded, heavy-tailed graph", .call = "generate_graph", .run = make_graph,
      .presets = "neurons=139255 edges=2700513",
      .parameters = {{"NAME", "name", "for the graph"},
                     {"--neurons N", "neurons", "139255, as in the fly"},
                     {"--edges N", "edges", "2700513"},
                     {"--seed N", "seed", "0"}}},
     {"graph derive", "Copy a graph with some edges cut or scaled", .call = "derive_graph", .run = derive,
-     .shown = GRAPH_SUMMARY,
      .parameters = {{"GRAPH", "parent", "the one to copy"},
                     {"NAME", "name", "for the copy"},
                     {"--from NEURONS", "edits.between.sources",
@@ -121,6 +176,9 @@ const verb graph_verbs[] = {
      .example = "flywire sub_class=sugar/water,side=left"},
     {"graph download", "Save a graph's arrays as .npy files", .run = download,
      .parameters = {{"GRAPH", NULL, "its name"}, {"FOLDER", NULL, "where to"}}},
+    {"graph take-back", "Unshare a graph, and end a user's networks and jobs on it",
+     .call = "take_back_graph",
+     .parameters = {{"GRAPH", "graph", "its name"}, {"USER", "user", "who holds it"}}},
     {"graph delete", "Delete a graph that nothing uses", .call = "delete_graph",
      .parameters = {{"GRAPH", "", "its name"}}},
     {0},

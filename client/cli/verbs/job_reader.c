@@ -1,4 +1,4 @@
-/* Everything here is in scratch memory. */
+/* Adds up a job's trials as they arrive, for each condition apart. Everything here is in scratch memory. */
 #include "job_reader.h"
 #include "tally.h"
 
@@ -19,7 +19,7 @@ typedef struct {
     bool cancel_sent;
 } reading;
 
-static bool first_sight(reading *self, uint64_t trial) {
+static bool is_new_trial(reading *self, uint64_t trial) {
     if (trial / 8 >= self->seen_bytes) {
         uint8_t *grown = scratch(trial / 4 + 1, 1);
         self->seen = self->seen ? memcpy(grown, self->seen, self->seen_bytes) : grown;
@@ -62,6 +62,8 @@ static void take_trial(reading *self, const spiked_trial *trial) {
     for (size_t i = 0; i < counts->active_count; i++)
         count(self, trial, COUNTED_NEURON, counts->active_neurons[i], counts->active_counts[i]);
     if (self->spike_file) {
+        if (!trial->spikes.steps && self->job.steps)
+            fail_usage("the job keeps no spikes; start it with --spikes-of");
         char prefix[32];
         snprintf(prefix, sizeof prefix, "%" PRIu64 ",", trial->trial);
         write_spikes(self->spike_file, prefix, &trial->spikes);
@@ -71,19 +73,20 @@ static void take_trial(reading *self, const spiked_trial *trial) {
 static json_t *rate_row(const reading *self, const tally_row *row, double trials) {
     const job_labels *labels = self->labels;
     double seconds = self->job.steps * self->job.dt_ms / 1e3, mean = row->spikes / trials;
+    /* That of a sample, so one trial has none. */
+    double variance = trials > 1 ? fmax(0, row->squares - row->spikes * mean) / (trials - 1) : NAN;
     char name[32];
     json_t *made = json_object();
     if (row->condition < labels->condition_count)
         json_object_set_new(made, "condition", json_string(labels->conditions[row->condition]));
-    else if (self->trials.count > 1)
+    else if (self->trials.count > 1 || row->condition)
         json_object_set_new(made, "condition", json_sprintf("%" PRIu64, row->condition));
     bool named = row->kind == COUNTED_GROUP && row->index < labels->group_count;
     json_object_set_new(
         made, "id",
         json_string(named ? labels->groups[row->index] : name_of(self, row->kind, row->index, name)));
     json_object_set_new(made, "mean_hz", json_number(mean / seconds));
-    json_object_set_new(made, "sd_hz",
-                        json_number(sqrt(fmax(0, row->squares / trials - mean * mean)) / seconds));
+    json_object_set_new(made, "sd_hz", json_number(sqrt(variance) / seconds));
     return made;
 }
 
@@ -107,7 +110,7 @@ static json_t *report(reading *self, double seconds) {
     return json_pack("{s:o,s:b,s:o,s:o,s:o,s:o}", "trials", json_count(self->read), "cancelled",
                      self->job.state == SPIKED_JOB_CANCELLED, "spikes", json_count(self->spikes), "seconds",
                      json_number(seconds), "times_real_time",
-                     json_number(self->labels->ours ? simulated / seconds : NAN),
+                     json_number(self->labels->started_here ? simulated / seconds : NAN),
                      shortened ? "busiest" : "rates", rates);
 }
 
@@ -115,7 +118,7 @@ static void cancel_if_interrupted(void *context) {
     reading *self = context;
     if (interrupted() && !self->cancel_sent) {
         self->cancel_sent = true;
-        check(spiked_cancel_job(side_channel(), self->job.ref, NULL));
+        check(spiked_cancel_job(second_connection(), self->job.ref, NULL));
     }
 }
 
@@ -129,8 +132,10 @@ static FILE *table(const char *path, const char *heading) {
 void read_job(const command *self, spiked_ref job, const job_labels *labels) {
     double began = seconds_now();
     reading run = {.labels = labels};
-    if (labels->ours)
+    if (labels->started_here) {
+        own_job(job);
         while_waiting(cancel_if_interrupted, &run);
+    }
     run.job.ref = job;
     check(spiked_describe_job(server(), job, &run.job));
     choose_subject(SPIKED_GRAPH, run.job.graph);
@@ -141,13 +146,15 @@ void read_job(const command *self, spiked_ref job, const job_labels *labels) {
     spiked_job_cursor cursor = {.job = run.job.ref, .position = run.job.cursor};
     spiked_job_results results = {0};
     while (!results.ended) {
-        if (labels->ours)
+        if (labels->started_here)
             cancel_if_interrupted(&run);
         else
             exit_if_interrupted();
-        check(spiked_read_job(server(), &cursor, 250, &results));
+        spiked_status status = spiked_read_job(server(), &cursor, 250, &results);
+        if (!results.ended) /* a job that was cut short is reported below, after the trials that it has */
+            check(status);
         for (size_t i = 0; i < results.count; i++)
-            if (first_sight(&run, results.trials[i].trial))
+            if (is_new_trial(&run, results.trials[i].trial))
                 take_trial(&run, &results.trials[i]);
         run.job = results.job;
         progress("trials", run.job.finished, run.job.trials);
@@ -158,12 +165,16 @@ void read_job(const command *self, spiked_ref job, const job_labels *labels) {
     if (run.count_file != stdout && run.spike_file != stdout)
         show(report(&run, seconds_now() - began), NULL);
     progress_end();
-    if (labels->ours)
+    if (labels->started_here)
         check(spiked_delete_job(server(), run.job.ref));
     while_waiting(NULL, NULL);
     exit_if_interrupted();
     if (run.job.failure)
         fail(run.job.failure, "the job failed: %s", failure);
-    if (run.job.state == SPIKED_JOB_CANCELLED && labels->ours)
-        fail(SPIKED_CONFLICT, "the job was cancelled");
+    if (run.read < run.job.trials)
+        fail(SPIKED_CONFLICT, "these are only %" PRIu64 " of the job's %" PRIu64 " trials: %s", run.read,
+             run.job.trials,
+             run.job.state == SPIKED_JOB_CANCELLED
+                 ? "it was cancelled"
+                 : "the others were read before, and the server has dropped them");
 }

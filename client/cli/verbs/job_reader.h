@@ -9,7 +9,7 @@ typedef struct {
     spiked_array counted_ids;
     const char **groups, **conditions;
     size_t group_count, condition_count;
-    bool ours; /* Ctrl-C cancels it, and it is deleted once read */
+    bool started_here; /* Ctrl-C cancels it, and it is deleted once read */
 } job_labels;
 
 void read_job(const command *self, spiked_ref job, const job_labels *labels);

@@ -17,6 +17,7 @@ static void *add_input(void *holder, const char *name, const char *neurons) {
     return input;
 }
 
+/* This is the protocol of Shiu et al. 2024, in which driven neurons have no refractory period. */
 static void add_poisson(const command *self, void *holder, const char *name, const char *neurons,
                         const char *rates) {
     void *input = add_input(holder, name, neurons);
@@ -33,8 +34,10 @@ static void add_inputs(const command *self) {
             const char *neurons = split_pair(text, ':', "NEURONS:HZ", &values);
             add_poisson(self, self->message, name, neurons, values);
         } else if (strstr(option, "--drive ")) {
-            void *input = add_input(self->message, name, split_pair(text, ':', "NEURONS:VALUES", &values));
-            set_field(input, "drive.values", values, option);
+            const char *neurons = split_pair(text, ':', "NEURONS:VALUES", &values);
+            if (is_npy(values))
+                check_columns(values, "frame", ids_of(parse_neurons(neurons)).count);
+            set_field(add_input(self->message, name, neurons), "drive.values", values, option);
         } else if (strstr(option, "--silence ")) {
             message_at(add_input(self->message, name, text), "silence");
         }
@@ -49,7 +52,7 @@ static void add_conditions(const command *self, job_labels *labels) {
         spiked_array rates = parse_array(rate, SPIKED_F64);
         labels->conditions = scratch(labels->condition_count = rates.count, sizeof(char *));
         for (size_t i = 0; i < rates.count; i++) {
-            labels->conditions[i] = text_of("%g Hz", element(rates, i));
+            labels->conditions[i] = text_of("%.15g Hz", element(rates, i));
             add_poisson(self, message_at(self->message, "conditions+"), "sweep", neurons,
                         text_of("%.17g", element(rates, i)));
         }
@@ -65,38 +68,53 @@ static void add_conditions(const command *self, job_labels *labels) {
     }
 }
 
-static double step_ms(const Spiked__V1__Model *model) {
-    if (model->kind_case == SPIKED__V1__MODEL__KIND_TICK)
-        return model->tick->has_dt_ms_case ? model->tick->dt_ms : 1;
-    if (model->kind_case == SPIKED__V1__MODEL__KIND_EXP_LIF)
-        return model->exp_lif->has_dt_ms_case ? model->exp_lif->dt_ms : 0.1;
-    return 0; /* no time is a whole number of these steps, so the length must be given in steps */
+/* Only the server knows a model's default dt, so a time is converted by asking it with a job of one step. */
+static uint64_t trial_steps(const Spiked__V1__StartJob *job, const char *length) {
+    if (!is_time(length))
+        return parse_length(length, 0);
+    if (job->model->kind_case == SPIKED__V1__MODEL__KIND_DESCRIPTION)
+        return parse_length(length, job->model->description->dt_ms);
+    Spiked__V1__Request *request = new_message(&spiked__v1__request__descriptor);
+    Spiked__V1__StartJob *probe = message_at(request, "start_job");
+    probe->graph = job->graph;
+    probe->model = job->model;
+    probe->steps = 1;
+    const Spiked__V1__JobInfo *started = send_request(request);
+    check(spiked_delete_job(server(), (spiked_ref){.id = started->id}));
+    return parse_length(length, started->dt_ms);
 }
 
 static void trials(const command *self) {
     Spiked__V1__StartJob *job = self->message;
-    job_labels labels = {.ours = true, .groups = scratch(self->count + 1, sizeof(char *))};
+    job_labels labels = {.started_here = true};
     if (given(self, "--repeats") && !job->repeats)
         fail_usage("--repeats must be at least 1");
+    if (!given(self, "--sweep"))
+        option_needs(self, "--keep-refractory", "--poisson");
+    if (!given(self, "--detach"))
+        option_needs(self, "--spikes-of", "--spikes");
+    else if (given(self, "--spikes") || given(self, "--each"))
+        fail_usage("with --detach, job results writes the files; --spikes-of asks for spikes");
     set_model(self, "exp_lif");
-    job->steps = parse_length(given(self, "LENGTH"), step_ms(job->model));
     add_inputs(self);
     add_conditions(self, &labels);
-    for (size_t position = 0; (labels.groups[labels.group_count] = next_given(self, "--sum", &position));)
-        labels.group_count++;
+    labels.groups = all_given(self, "--sum", &labels.group_count);
     if (given(self, "--counts"))
         labels.counted_ids = ids_of(parse_neurons(given(self, "--counts")));
     else if (!labels.group_count)
         set_field(job, "counts.active", "true", "--counts");
     if (given(self, "--spikes") && !given(self, "--spikes-of"))
         set_field(job, "spikes", "all", "--spikes");
-    if (given(self, "--detach") && (given(self, "--spikes") || given(self, "--each")))
-        fail_usage("with --detach, job results writes the files; --spikes-of asks for spikes");
+    server();
+    catch_interruption(FINISH_CALLS);
+    job->steps = trial_steps(job, given(self, "LENGTH"));
+    exit_if_interrupted();
     if (given(self, "--detach")) {
+        if (!*job->name) /* a job with no name would end once this program has gone */
+            job->name = text_of("detached-%.6f", seconds_now());
         send_and_show(self);
         return;
     }
-    catch_interruption(FINISH_CALLS);
     const Spiked__V1__JobInfo *started = send_request(self->request);
     read_job(self, (spiked_ref){.id = started->id}, &labels);
 }
@@ -114,15 +132,16 @@ const verb job_verbs[] = {
                     {"--repeats N", "repeats", "trials of each condition; 1"},
                     {"--seed N", "seed", "trial 0's, from which the others draw theirs; 0"},
                     {"--model NAME", NULL, "exp_lif, the default, or tick"},
-                    {"--set PARAMETER=X", NULL, "one of the model's constants; may be repeated"},
-                    {"--poisson NEURONS:HZ", NULL, "drive them with random events; may be repeated"},
-                    {"--keep-refractory", NULL, "such neurons otherwise have no refractory period"},
-                    {"--drive NEURONS:VALUES", NULL, "drive them steadily; may be repeated"},
-                    {"--silence NEURONS", NULL, "let their spikes reach no one; may be repeated"},
+                    MODEL_OPTIONS,
+                    {"--poisson NEURONS:HZ", NULL, "drive them with random events" REPEATABLE},
+                    {"--keep-refractory", NULL,
+                     "else --poisson and --sweep take away their neurons' refractory period"},
+                    {"--drive NEURONS:VALUES", NULL, "drive them steadily" REPEATABLE},
+                    {"--silence NEURONS", NULL, "let their spikes reach no one" REPEATABLE},
                     {"--sweep NEURONS:HZ,HZ,...", NULL, "a condition for each of these rates"},
                     {"--screen NEURONS", NULL, "a control, then a condition with each one silenced"},
                     {"--counts NEURONS", "counts.neurons", "count these, instead of every neuron that fires"},
-                    {"--sum NEURONS", "counts.groups", "count these together; may be repeated"},
+                    {"--sum NEURONS", "counts.groups", "count these together" REPEATABLE},
                     EACH_FILE,
                     {"--spikes FILE", NULL, "write every spike as CSV"},
                     {"--spikes-of NEURONS", "spikes", "only these neurons'"},

@@ -20,15 +20,20 @@ static spiked_array read_weights(const command *self, const char *text) {
     if (!is_npy(text))
         return parse_array(text, SPIKED_F32);
     tensor matrix = read_npy(text, 0);
-    size_t neurons = given(self, "--neurons") ? ids_of(parse_neurons(given(self, "--neurons"))).count : 0;
-    if (neurons && matrix.dimensions == 2 && matrix.shape[1] != neurons)
-        fail_usage("%s is %zu x %zu, but needs a row for each output and a column for each of %zu neurons",
-                   text, matrix.shape[0], matrix.shape[1], neurons);
+    if (given(self, "--neurons"))
+        check_columns(text, "output", ids_of(parse_neurons(given(self, "--neurons"))).count);
+    spiked_network_info network = given(self, "--neurons") ? (spiked_network_info){0} : subject_network();
+    for (size_t i = 0; i < network.readout_count; i++)
+        if (strcmp(network.readouts[i].name, given(self, "NAME")) == 0)
+            check_columns(text, "output", network.readouts[i].neurons);
     return matrix.values.type == SPIKED_F16 && !given(self, "--bf16") ? matrix.values
                                                                       : read_npy(text, SPIKED_F32).values;
 }
 
 static void set_readout(const command *self) {
+    option_needs(self, "--tau-ms", "--neurons");
+    option_needs(self, "--bf16", "--weights");
+    option_needs(self, "--packed", "--weights");
     if (given(self, "--weights")) {
         spiked_array weights = read_weights(self, given(self, "--weights"));
         set_array(self->message, "define.weights",
@@ -92,7 +97,7 @@ const verb learning_verbs[] = {
                     {"--to NEURONS", "strongest.targets", "their targets"},
                     {"--strongest N", "strongest.count", "how many of the excitatory edges between them"},
                     {"--edges VALUES", "edges:u64", "or positions in the graph's targets"},
-                    {"--set PARAMETER=X", NULL, "one of the rule's constants; may be repeated"},
+                    {"--set PARAMETER=X", NULL, "one of the rule's constants" REPEATABLE},
                     {"--frozen", "frozen", "start frozen"}},
      .example = "fly --from class=Kenyon_Cell --to class=MBON --strongest 14829"},
     {"learning freeze", "Let rewards move no gain", LEARNING, .presets = "frozen",

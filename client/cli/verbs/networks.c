@@ -23,6 +23,8 @@ static void list(const command *self) {
 static void describe(const command *self) {
     const Spiked__V1__NetworkInfo *network = send_request(self->request);
     json_t *shown = json_message(network);
+    if (!settings.json && network->model && network->model->kind_case == SPIKED__V1__MODEL__KIND_DESCRIPTION)
+        json_object_set_new(shown, "model", json_string("a description; --json shows it"));
     if (!settings.json && network->clock && !network->clock->state)
         json_object_del(shown, "clock");
     if (!settings.json && network->learning && !network->learning->edge_count)
@@ -74,7 +76,7 @@ const verb network_verbs[] = {
      .parameters = {{"NAME", "name", "for the network"},
                     {"GRAPH", "graph", "its wiring"},
                     {"--model NAME", NULL, "tick, the default, or exp_lif"},
-                    {"--set PARAMETER=X", NULL, "one of the model's constants; may be repeated"},
+                    MODEL_OPTIONS,
                     {"--seed N", "seed", "0"},
                     {"--baseline VALUES", "baseline:f32",
                      "tick: one for each neuron, instead of those drawn"},
@@ -98,13 +100,14 @@ const verb network_verbs[] = {
      .parameters = {{"NETWORK", "", "its name"}}},
     {"state get", "Read membranes and the rest of a network's state", .call = "read_state", .run = get_state,
      .parameters = {THE_NETWORK,
-                    {"[ARRAY...]", "names", "such as membrane (tick), or u and g (exp_lif); all by default"},
+                    {"[ARRAY...]", "names",
+                     "such as membrane (tick), g (exp_lif) or OWNER.FIELD; all by default"},
                     {"--neurons NEURONS", "neurons", "only these"},
                     {"--to FOLDER", NULL, "write each array there as a .npy file"}}},
     {"state set", "Write one array of a network's state", .run = set_state,
      .parameters = {{"NETWORK", NULL, "its name"},
                     {"ARRAY", NULL, "as in state get"},
-                    {"VALUES", NULL, "one for each neuron, or one for all"},
+                    {"VALUES", NULL, "one for each neuron or edge, or one for all"},
                     {"--neurons NEURONS", NULL, "only these"}},
      .example = "fly membrane 0.9 --neurons index:0-9"},
     {0},

@@ -19,19 +19,13 @@ typedef struct {
     bool trace_heading_written;
 } stepping;
 
-static const char **all_given(const command *self, const char *name, size_t *count) {
-    const char **texts = scratch(self->count + 1, sizeof *texts);
-    for (size_t position = 0; (texts[*count] = next_given(self, name, &position));)
-        ++*count;
-    return texts;
-}
-
-static void plan_changes(const command *self, spiked_step_request *request) {
+static void parse_changes(const command *self, spiked_step_request *request) {
     const char **updates = all_given(self, "--input", &request->change_count);
     spiked_change *changes = scratch(request->change_count + 1, sizeof *changes);
     for (size_t i = 0; i < request->change_count; i++) {
         char *values;
         changes[i].update = split_pair(updates[i], '=', "NAME=VALUES", &values);
+        check_update(changes[i].update, values);
         changes[i].values = parse_array(values, SPIKED_F64);
     }
     if (given(self, "--reward"))
@@ -41,7 +35,7 @@ static void plan_changes(const command *self, spiked_step_request *request) {
     request->expected_step = given_whole(self, "--expect", 0);
 }
 
-static void plan_outputs(const command *self, stepping *run) {
+static void parse_outputs(const command *self, stepping *run) {
     spiked_query *query = &run->request.outputs;
     query->readouts = all_given(self, "--readout", &query->readout_count);
     query->rates = all_given(self, "--rates", &query->rate_count);
@@ -56,9 +50,11 @@ static void plan_outputs(const command *self, stepping *run) {
         run->counted_ids = ids_of(query->counts.neurons);
         run->counts = scratch(run->counted_ids.count, sizeof(uint64_t));
     }
-    if (!given(self, "--traces") != !given(self, "--traces-of") ||
-        (given(self, "--spikes-of") && !given(self, "--spikes")))
-        fail_usage("--traces and --traces-of go together, and --spikes-of needs --spikes");
+    option_needs(self, "--spikes-of", "--spikes");
+    option_needs(self, "--traces", "--traces-of");
+    option_needs(self, "--traces-of", "--traces");
+    option_needs(self, "--every", "--traces");
+    option_needs(self, "--variable", "--traces");
     if (given(self, "--spikes")) {
         query->spikes = given(self, "--spikes-of") ? parse_neurons(given(self, "--spikes-of")) : spiked_all();
         neuron_ids();
@@ -67,6 +63,7 @@ static void plan_outputs(const command *self, stepping *run) {
     }
     if (given(self, "--traces")) {
         query->traces = parse_neurons(given(self, "--traces-of"));
+        query->trace_variable = given(self, "--variable");
         query->trace_every =
             given(self, "--every") ? parse_whole(given(self, "--every"), UINT32_MAX, "--every") : 1;
         neuron_ids();
@@ -79,8 +76,8 @@ static void follow(void *context) {
     spiked_network_info now;
     if (interrupted() && !run->cancel_sent) {
         run->cancel_sent = true;
-        check(spiked_cancel_step(side_channel(), run->network.ref, NULL));
-    } else if (spiked_describe_network(side_channel(), run->network.ref, &now) == SPIKED_OK) {
+        check(spiked_cancel_step(second_connection(), run->network.ref, NULL));
+    } else if (spiked_describe_network(second_connection(), run->network.ref, &now) == SPIKED_OK) {
         progress("steps", now.step - run->network.step, run->steps);
     }
 }
@@ -168,8 +165,8 @@ static json_t *report(const stepping *run, const spiked_step_result *last, doubl
 static void step(const command *self) {
     stepping run = {.network = subject_network()};
     run.steps = parse_length(given(self, "LENGTH"), run.network.dt_ms);
-    plan_changes(self, &run.request);
-    plan_outputs(self, &run);
+    parse_changes(self, &run.request);
+    parse_outputs(self, &run);
 
     double began = seconds_now();
     spiked_step_result result;
@@ -177,11 +174,13 @@ static void step(const command *self) {
     while_waiting(follow, &run);
     do {
         run.request.steps = run.steps - run.done;
-        check(spiked_step(server(), run.network.ref, &run.request, &result));
+        spiked_status status = spiked_step(server(), run.network.ref, &run.request, &result);
+        if (status != SPIKED_INCOMPLETE)
+            check(status);
         gather(&run, &result);
         progress("steps", run.done, run.steps);
         run.request.change_count = 0;
-        run.request.expected_step = result.step;
+        run.request.expected_step = result.step; /* no one else may step it between two replies */
     } while (result.end == SPIKED_STEP_REPLY_FULL && run.done < run.steps && !interrupted());
     while_waiting(NULL, NULL);
 
@@ -200,17 +199,18 @@ const verb step_verbs[] = {
     {"step", "Advance a network; Ctrl-C stops it and says where", .run = step,
      .parameters = {{"NETWORK", NULL, "its name"},
                     {"LENGTH", NULL, "how far"},
-                    {"--input NAME=VALUES", NULL, "first give an input new values; may be repeated"},
+                    {"--input NAME=VALUES", NULL, "first give an input new values" REPEATABLE},
                     {"--reward X", NULL, "first reward it"},
                     {"--expect STEP", NULL, "fail unless it is at this step"},
                     {"--counts NEURONS", NULL, "count each one's spikes"},
-                    {"--sum NEURONS", NULL, "count their spikes together; may be repeated"},
-                    {"--readout NAME", NULL, "a readout's outputs after the last step; may be repeated"},
-                    {"--rates NAME", NULL, "a readout's smoothed rates; may be repeated"},
+                    {"--sum NEURONS", NULL, "count their spikes together" REPEATABLE},
+                    {"--readout NAME", NULL, "a readout's outputs after the last step" REPEATABLE},
+                    {"--rates NAME", NULL, "a readout's smoothed rates" REPEATABLE},
                     {"--spikes FILE", NULL, "write spikes as CSV, or to stdout for -"},
                     {"--spikes-of NEURONS", NULL, "only these neurons'"},
-                    {"--traces FILE", NULL, "write membranes as CSV, a column a neuron"},
+                    {"--traces FILE", NULL, "write a state variable as CSV, with a column for each neuron"},
                     {"--traces-of NEURONS", NULL, "these neurons'"},
+                    {"--variable NAME", NULL, "the one to trace, such as g; membrane"},
                     {"--every STEPS", NULL, "sample them this seldom"}},
      .example = "fly 1s --counts all --spikes spikes.csv"},
     {"cancel", "End a network's running and queued Steps", .call = "cancel_step", .shown = "name step",

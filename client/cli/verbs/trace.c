@@ -1,7 +1,10 @@
 /* `trace`: a network's timeline in the Trace Event format, which Perfetto opens.
  *
  * Spans on one track may not overlap, so each block on each SM gets a track, and each kind of the daemon's
- * spans gets as many as it needs. */
+ * spans gets as many as it needs.
+ *
+ * jansson writes each event, but the list around them is written here: as one jansson value, a full timeline
+ * of 2^19 spans takes 709 MiB. */
 #include "verb.h"
 
 #include <inttypes.h>

@@ -198,5 +198,7 @@ const verb watch_verbs[] = {
                     {"--neurons NEURONS", NULL, "only these"},
                     {"--interval SECONDS", NULL, "between pictures; 0.2"},
                     {"--count N", NULL, "stop after this many"}}},
+    {"stream list", "List streams", .call = "list_streams",
+     .shown = "id owner network lossless buffered_bytes next_step ended"},
     {0},
 };

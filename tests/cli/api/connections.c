@@ -2,14 +2,12 @@
 
 #include <stdlib.h>
 
-TEST(both_paths_echo_every_size) {
+TEST(sleeping_and_spinning_clients_echo_every_size) {
     enum { LARGEST = 3 << 20 };
     char *data = test_calloc(LARGEST, 1);
-    for (int through_nng = 0; through_nng < 2; through_nng++) {
+    for (uint32_t spin_us = 0; spin_us <= 50; spin_us += 50) {
         spiked_client *other;
-        ok(spiked_connect(
-            &(spiked_options){.address = spiked_address(client), .through_nng = through_nng, .spin_us = 50},
-            &other));
+        ok(spiked_connect(&(spiked_options){.address = spiked_address(client), .spin_us = spin_us}, &other));
         for (size_t bytes = 0; bytes <= LARGEST; bytes = 11 * bytes + 1)
             ok(spiked_echo(other, data, bytes));
         spiked_close(other);
@@ -34,11 +32,8 @@ TEST(bad_addresses_name_the_cause) {
     refused(spiked_connect(&(spiked_options){.address = "localhost:80"}, &other), SPIKED_INVALID, "ipc://");
     assert_null(other);
     refused(spiked_connect(&(spiked_options){.address = "tcp://127.0.0.1"}, &other), SPIKED_INVALID, "port");
-    for (int through_nng = 0; through_nng < 2; through_nng++)
-        refused(spiked_connect(&(spiked_options){.address = "ipc:///nonexistent/spiked.sock",
-                                                 .through_nng = through_nng},
-                               &other),
-                SPIKED_UNREACHABLE, "/nonexistent/spiked.sock");
+    refused(spiked_connect(&(spiked_options){.address = "ipc:///nonexistent/spiked.sock"}, &other),
+            SPIKED_UNREACHABLE, "/nonexistent/spiked.sock");
 }
 
 TEST(bad_arguments_are_refused_and_the_client_goes_on) {
@@ -79,15 +74,12 @@ static bool stop_at_once(void *calls) {
 TEST(a_wait_can_be_given_up_and_the_client_goes_on) {
     spiked_stream stream;
     ok(spiked_subscribe(client, quiet_network("n"), NULL, &stream));
-    for (int through_nng = 0; through_nng < 2; through_nng++) {
-        spiked_client *other;
-        ok(spiked_connect(&(spiked_options){.through_nng = through_nng, .timeout_ms = 1000}, &other));
-        refused(spiked_read_stream(other, &stream, 30000, NULL), SPIKED_GAVE_UP, "in time");
-        ok(spiked_echo(other, "", 0));
-        spiked_close(other);
-    }
-    int calls = 0;
     spiked_client *other;
+    ok(spiked_connect(&(spiked_options){.timeout_ms = 1000}, &other));
+    refused(spiked_read_stream(other, &stream, 30000, NULL), SPIKED_GAVE_UP, "in time");
+    ok(spiked_echo(other, "", 0));
+    spiked_close(other);
+    int calls = 0;
     spiked_status status =
         spiked_connect(&(spiked_options){.waiting = stop_at_once, .context = &calls}, &other);
     refused(status ? status : spiked_read_stream(other, &stream, 30000, NULL), SPIKED_GAVE_UP,
@@ -115,9 +107,19 @@ TEST(a_token_is_a_user_who_sees_only_what_is_shared) {
     refused(spiked_read_stream(ada, &stream, 0, NULL), SPIKED_NOT_FOUND, "");
     ok(spiked_share(client, SPIKED_STREAM, (spiked_ref){.id = stream.id}, "ada", SPIKED_ACCESS_READ));
     ok(spiked_read_stream(ada, &stream, 0, NULL));
+    const spiked_stream_info *streams;
+    size_t count;
+    ok(spiked_list_streams(ada, &streams, &count));
+    assert_true(count == 1 && streams->stream.id == stream.id && !streams->lossless);
+
+    ok(spiked_create_network(ada, &(spiked_network){.name = "hers", .graph = chain, .model.name = "tick"},
+                             NULL));
+    ok(spiked_describe_graph(client, chain, &graph));
+    assert_int_equal(graph.holder_count, 2);
+    ok(spiked_take_back_graph(client, chain, "ada"));
+    refused(spiked_describe_network(ada, spiked_named("hers"), NULL), SPIKED_NOT_FOUND, "");
 
     const spiked_usage *users;
-    size_t count;
     ok(spiked_list_usage(ada, &users, &count));
     assert_int_equal(count, 1);
     assert_string_equal(users->user, "ada");
@@ -134,7 +136,7 @@ TEST(a_token_is_a_user_who_sees_only_what_is_shared) {
 
 int connection_tests(void) {
     const struct CMUnitTest tests[] = {
-        CASE(both_paths_echo_every_size),
+        CASE(sleeping_and_spinning_clients_echo_every_size),
         CASE(an_oversized_request_is_refused_before_it_is_sent),
         CASE(bad_addresses_name_the_cause),
         CASE(bad_arguments_are_refused_and_the_client_goes_on),

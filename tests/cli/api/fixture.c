@@ -65,7 +65,9 @@ spiked_ref busy_network(const char *name) {
     spiked_graph_info graph;
     spiked_network_info info;
     ok(spiked_generate_graph(client, name, 1000, 10000, 3, &graph));
-    ok(spiked_create_network(client, &(spiked_network){.name = name, .graph = graph.ref, .seed = 5}, &info));
+    const spiked_model noisy = {"tick", &(spiked_parameter){"kicks", 300}, 1};
+    ok(spiked_create_network(
+        client, &(spiked_network){.name = name, .graph = graph.ref, .model = noisy, .seed = 5}, &info));
     return info.ref;
 }
 
@@ -122,7 +124,7 @@ int main(int argc, char **argv) {
     }
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
-    return connection_tests() + graph_tests() + network_tests() + loop_tests() + job_tests() +
-               storage_tests() !=
+    return connection_tests() + graph_tests() + network_tests() + input_tests() + loop_tests() + job_tests() +
+               storage_tests() + description_tests() !=
            0;
 }

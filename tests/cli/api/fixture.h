@@ -51,8 +51,10 @@ double parameter(const spiked_parameter *parameters, size_t count, const char *n
 int connection_tests(void);
 int graph_tests(void);
 int network_tests(void);
+int input_tests(void);
 int loop_tests(void);
 int job_tests(void);
 int storage_tests(void);
+int description_tests(void);
 
 #endif

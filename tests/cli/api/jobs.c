@@ -58,16 +58,26 @@ TEST(each_trial_comes_once_and_reruns_from_its_seed) {
     assert_elements(unsigned, seen, COUNT(seen), 1, 1, 1, 1, 1, 1);
 }
 
-TEST(a_job_is_cancelled) {
+TEST(a_cancelled_job_gives_its_finished_trials_and_then_fails) {
     spiked_job_info info;
-    ok(spiked_start_job(client, &(spiked_job){.graph = chain, .steps = 100000000, .repeats = 1000}, &info));
-    ok(spiked_cancel_job(client, info.ref, NULL));
-    ok(spiked_describe_job(client, info.ref, &info));
-    assert_true(info.state == SPIKED_JOB_CANCELLED && info.trials == 1000 && info.finished < info.trials);
+    ok(spiked_start_job(client, &(spiked_job){.graph = chain, .steps = 2000, .repeats = 1000000000}, &info));
+    spiked_job_cursor cursor = {.job = info.ref};
+    while (!info.finished)
+        ok(spiked_describe_job(client, cursor.job, &info));
+    ok(spiked_cancel_job(client, cursor.job, &info));
+    assert_true(info.state == SPIKED_JOB_CANCELLED && info.finished < info.trials);
+
+    spiked_job_results results = {0};
+    spiked_status status = SPIKED_OK;
+    uint64_t read = 0;
+    while (!results.ended && (status = spiked_read_job(client, &cursor, 1000, &results)) == SPIKED_OK)
+        read += results.count;
+    refused(status, SPIKED_INCOMPLETE, "cancelled");
+    assert_true(results.ended && read == results.job.finished && read > 0);
 }
 
 int job_tests(void) {
     const struct CMUnitTest tests[] = {CASE(each_trial_comes_once_and_reruns_from_its_seed),
-                                       CASE(a_job_is_cancelled)};
+                                       CASE(a_cancelled_job_gives_its_finished_trials_and_then_fails)};
     return cmocka_run_group_tests_name("jobs", tests, NULL, NULL);
 }

@@ -69,6 +69,19 @@ TEST(a_silenced_neuron_fires_but_reaches_no_one) {
     assert_true(counts[A] > 0 && counts[B] > 0 && counts[C] == 0 && counts[D] == 10);
 }
 
+TEST(a_trace_names_any_state_variable) {
+    spiked_network_info info;
+    ok(spiked_create_network(client, &(spiked_network){.name = "n", .graph = chain, .model.name = "exp_lif"},
+                             &info));
+    spiked_neurons chosen = INDICES(B);
+    ok(spiked_write_state(client, info.ref, &(spiked_state_array){"g", spiked_f64(&(double){1}, 1)}, 1,
+                          &chosen));
+    spiked_traces traces = run(info.ref, 1, (spiked_query){.traces = chosen, .trace_variable = "g"}).traces;
+    assert_true(traces.samples == 1 && traces.values[0] > 0.9801 &&
+                traces.values[0] < 0.9803); /* exp(-0.1 / 5) */
+    assert_string_equal(traces.unit, "mV");
+}
+
 TEST(state_is_written_and_read) {
     spiked_ref network = quiet_network("n");
     const char *name = "membrane";
@@ -81,6 +94,8 @@ TEST(state_is_written_and_read) {
     assert_elements(float, read.arrays->values.data, read.arrays->values.count, 0, 0.25F, 0, 0.5F);
     ok(spiked_read_state(client, network, NULL, 0, NULL, &read));
     assert_true(read.count >= 3);
+    refused(spiked_read_state(client, network, (const char *[]){name, NULL}, 2, NULL, &read), SPIKED_INVALID,
+            "names[1]");
 }
 
 TEST(a_fork_and_a_reset_repeat_the_bits_unless_reseeded) {
@@ -120,7 +135,7 @@ TEST(a_long_step_is_traced_and_cancelled_from_another_client) {
 
     ok(spiked_cancel_step(client, network, &info));
     spiked_step_result result;
-    ok(spiked_finish_step(stepper, &result));
+    refused(spiked_finish_step(stepper, &result), SPIKED_INCOMPLETE, "cancelled");
     assert_true(result.end == SPIKED_STEP_CANCELLED && result.step == info.step);
     spiked_close(stepper);
 }
@@ -155,6 +170,7 @@ int network_tests(void) {
         CASE(a_spike_passes_down_the_chain_in_every_kind_of_output),
         CASE(changes_land_expire_and_can_be_late),
         CASE(a_silenced_neuron_fires_but_reaches_no_one),
+        CASE(a_trace_names_any_state_variable),
         CASE(state_is_written_and_read),
         CASE(a_fork_and_a_reset_repeat_the_bits_unless_reseeded),
         CASE(a_long_step_is_traced_and_cancelled_from_another_client),
