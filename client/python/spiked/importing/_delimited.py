@@ -1,64 +1,150 @@
-"""CSV and TSV as programs and spreadsheets save them: find the header, then read text cells."""
+"""Text tables as programs and spreadsheets save them."""
 
 import csv
 import io
-import zlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from spiked._extras import require
 from spiked.importing._columns import Role
 from spiked.importing._errors import DataError, option, quoted
-from spiked.importing._table import Block, Table
+from spiked.importing._files import Part, reading
+from spiked.importing._grid import HEADER_SEARCH_ROWS, Grid, Row
+from spiked.importing._table import BLOCK_ROWS, Block, Table
 
 SEPARATORS = ",;\t|"
-HEADER_SEARCH_LINES = 100
-LINE_LIMIT = 1 << 17
-BLOCK_BYTES = 1 << 22
+SPACES = " "  # any run of spaces and tabs
+BLOCK_BYTES = 1 << 22  # also the longest row
+SAMPLE_CHARACTERS = 1 << 14
+SAMPLE_LINE = 500  # the time to sniff a cell grows with the square of its length
+_FENCE = re.compile(r"```\w*")  # around a table copied from a README
 
 
-class DelimitedTable(Table):
-    """A text table. Its rows are numbered as a spreadsheet shows them."""
+def open_text(part: Part, encoding: str, roles: Sequence[Role]) -> Grid:
+    for usual in ",\t":  # the sniffer takes half a second to load, which plain CSV and TSV are spared
+        if _is_plain(grid := TextGrid(part, encoding, usual), roles):
+            return grid
+    # Spaces also occur within cells, so they separate them only where the sniffed separator fails.
+    spaced = TextGrid(part, encoding, SPACES)
+    separated = TextGrid(part, encoding, _separator(spaced.lines()))
+    (_, evidence), (header, by_spaces) = separated.header(roles), spaced.header(roles)
+    if by_spaces > evidence and header.width > 1 and _fits(header, spaced):
+        return spaced
+    return spaced if not evidence and separated.top[-1].width == 1 else separated
 
-    def __init__(self, path: Path, compression: str | None, encoding: str, roles: Sequence[Role]) -> None:
-        self.label = str(path)
-        self._path, self._compression, self._encoding = path, compression, encoding
-        lines = self._first_lines()
-        self._header_row, self._separator, self.header = _find_header(lines, roles)
-        if not any(self.header):
-            raise DataError(f"{self.label}: the file is empty")
-        self._has_rows = len(lines) > self._header_row
 
-    def _open(self) -> pa.NativeFile:
-        return pa.input_stream(self._path, compression=self._compression)
+def _is_plain(grid: Grid, roles: Sequence[Role]) -> bool:
+    header, evidence = grid.header(roles)
+    widths = {len(row.cells) for row in grid.top if row.number >= header.number}
+    return evidence > 0 and len(widths) == 1 and widths != {1}
 
-    def _not_text(self, place: str) -> DataError:
+
+def _fits(header: Row, grid: Grid) -> bool:
+    """A title is not followed by rows with as many cells as it has words."""
+    below = next((row for row in grid.top if row.number > header.number), header)
+    return below.width - header.width in (0, 1)
+
+
+def _separator(lines: Iterator[str]) -> str:
+    clevercsv = require("clevercsv", "data")
+    sample = ""
+    for line in islice(lines, 2 * HEADER_SEARCH_ROWS):
+        if len(sample) > SAMPLE_CHARACTERS:
+            break
+        if line.strip() and not line.startswith("#"):
+            start = line[:SAMPLE_LINE].replace("\0", "")
+            sample += start + '"' * (start.count('"') % 2) + "\n"
+    try:
+        dialect = clevercsv.Sniffer().sniff(sample, delimiters=list(SEPARATORS))
+    except clevercsv.Error:
+        dialect = None
+    return (dialect and dialect.delimiter) or ","
+
+
+class TextGrid(Grid):
+    def __init__(self, part: Part, encoding: str, separator: str) -> None:
+        self.label, self._part, self.encoding, self.separator = part.label, part, encoding, separator
+
+    def open(self) -> pa.NativeFile:
+        return pa.input_stream(self._part.path, compression=self._part.compression)
+
+    def not_text(self, place: str) -> DataError:
         return DataError(
-            f"{place}: not {self._encoding} text; save it as CSV in UTF-8, or give its "
+            f"{place}: not {self.encoding} text; save it as CSV in UTF-8, or give its "
             f"encoding (such as utf-16 or cp1252) with {option('encoding')}"
         )
 
-    def _first_lines(self) -> list[str]:
-        try:
-            with io.TextIOWrapper(self._open(), self._encoding, newline="") as text:
-                lines = iter(lambda: text.readline(LINE_LIMIT), "")
-                first = [line.lstrip("\ufeff") for line in islice(lines, HEADER_SEARCH_LINES + 1)]
-        except UnicodeError:
-            raise self._not_text(self.label) from None
-        except LookupError:
-            raise DataError(f"unknown encoding {quoted(self._encoding)}") from None
-        if any("\0" in line for line in first[:1]):
-            raise self._not_text(self.label)
-        for number, line in enumerate(first, 1):
-            if len(line) >= LINE_LIMIT:
-                raise DataError(f"{self.label}, row {number}: over {LINE_LIMIT:,} characters long")
-        return first
+    def lines(self) -> Iterator[str]:
+        with reading(self.label, "text"):
+            try:
+                with io.TextIOWrapper(self.open(), self.encoding) as text:
+                    for number, line in enumerate(iter(lambda: text.readline(BLOCK_BYTES), ""), 1):
+                        if number == 1 and "\0" in line:
+                            raise self.not_text(self.label)
+                        if len(line) >= BLOCK_BYTES:
+                            raise DataError(
+                                f"{self.label}, row {number}: over {BLOCK_BYTES:,} characters long"
+                            )
+                        yield line.lstrip("\ufeff").rstrip("\n")
+            except UnicodeError:
+                raise self.not_text(self.label) from None
+            except LookupError:
+                raise DataError(f"unknown encoding {quoted(self.encoding)}") from None
 
+    def _cells(self) -> Iterator[list[str]]:
+        for line in self.lines():
+            text = line.replace("\t", " ").strip() if self.separator == SPACES else line
+            try:
+                cells = next(csv.reader([text], delimiter=self.separator, skipinitialspace=True))
+            except csv.Error:  # a cell too long to be a column's name or a number
+                cells = [text]
+            yield [cell.strip() for cell in cells]
+
+    def below(self, row: int, header: list[str]) -> Table:
+        return (_SpacedTable if self.separator == SPACES else _SeparatedTable)(self, row, header)
+
+
+class _TextTable(Table):
+    def __init__(self, grid: TextGrid, header_row: int, header: list[str]) -> None:
+        self.label, self.header, self._grid, self._header_row = grid.label, header, grid, header_row
+        self.has_decimal_commas = grid.separator == ";"
+        self._has_rows = grid.top[-1].number > header_row
+
+
+class _SpacedTable(_TextTable):
+    """Arrow cannot take a run of spaces as one separator, but pandas can."""
+
+    def _read(self, columns: Sequence[int]) -> Iterator[Block]:
+        if not self._has_rows:
+            return
+        width, last_row = len(self.header), self._header_row
+        with reading(self.label, "a table with spaces between its cells"), self._grid.open() as stream:
+            for frame in require("pandas", "data").read_csv(
+                io.TextIOWrapper(stream, self._grid.encoding),
+                sep=r"\s+",
+                names=range(width + 1),  # with no spare column, pandas makes an index of extra cells
+                skiprows=self._header_row,
+                skip_blank_lines=False,
+                dtype=str,
+                na_filter=False,
+                chunksize=BLOCK_ROWS,
+            ):
+                rows = np.arange(last_row + 1, last_row + 1 + len(frame))
+                last_row += len(frame)
+                if (extra := (frame[width] != "").to_numpy()).any():
+                    raise DataError(f"{self.label}, row {rows[extra][0]}: has over {width} cells")
+                cells = pa.table({str(i): frame[i] for i in columns}).combine_chunks().to_batches()[0]
+                block = Block(self, dict(zip(columns, cells.columns, strict=True)), rows)
+                yield block.filter(~frame[0].str.startswith(("#", "```")).to_numpy(bool))
+
+
+class _SeparatedTable(_TextTable):
     def _read(self, columns: Sequence[int]) -> Iterator[Block]:
         if not self._has_rows:
             return
@@ -66,7 +152,8 @@ class DelimitedTable(Table):
         ragged: list[pyarrow.csv.InvalidRow] = []
 
         def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
-            if row.text.replace(self._separator, "").replace('"', "").strip():
+            text = row.text.replace(self._grid.separator, "").replace('"', "").strip()
+            if text and not _FENCE.fullmatch(text) and not (text[0] == "#" and row.actual_columns == 1):
                 ragged.append(row)
                 return "error"
             skipped.append(row.number)
@@ -74,19 +161,28 @@ class DelimitedTable(Table):
 
         last_row = self._header_row
         try:
-            with self._open() as stream:
+            with self._grid.open() as stream:
                 for batch in self._reader(stream, on_ragged_row):
                     if not batch.num_rows:
                         continue
+                    texts = self._decoded(batch, last_row)
                     rows = np.arange(last_row + 1, last_row + 1 + batch.num_rows + len(skipped))
                     rows = rows[~np.isin(rows, skipped)][: batch.num_rows]
                     last_row = int(rows[-1])
                     skipped[:] = [row for row in skipped if row > last_row]
-                    block = Block(self, dict(enumerate(batch.columns)), rows)
-                    self._refuse_open_quotes(block)
-                    yield Block(self, {i: _unquoted(block.cells[i]) for i in columns}, rows)
-        except (pa.ArrowInvalid, UnicodeError, zlib.error) as error:
-            raise self._explain(error, ragged, last_row) from None
+                    self._refuse_open_quotes(Block(self, dict(enumerate(texts)), rows))
+                    yield Block(self, {i: _unquoted(texts[i]) for i in columns}, rows)
+        except UnicodeError:
+            raise self._grid.not_text(f"{self.label}, after row {last_row}") from None
+        except pa.ArrowInvalid as error:
+            if ragged:
+                raise DataError(
+                    f"{self.label}, row {ragged[0].number}: {quoted(ragged[0].text)} has "
+                    f"{ragged[0].actual_columns} cells, but the table has {len(self.header)} columns"
+                ) from None
+            raise DataError(
+                f"{self.label}, after row {last_row}: a quote is not closed, or a row is too long ({error})"
+            ) from None
 
     def _reader(
         self, stream: pa.NativeFile, on_ragged_row: Callable[[pyarrow.csv.InvalidRow], str]
@@ -97,61 +193,34 @@ class DelimitedTable(Table):
             pyarrow.csv.ReadOptions(
                 column_names=names,
                 skip_rows=self._header_row,
-                encoding=self._encoding,
+                encoding=self._grid.encoding,
                 block_size=BLOCK_BYTES,
                 use_threads=False,  # or rows have no numbers
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=self._separator,
+                delimiter=self._grid.separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=on_ragged_row,
             ),
             # Inferring types would pass ids through floats.
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
         )
+
+    def _decoded(self, batch: pa.RecordBatch, last_row: int) -> list[pa.Array]:
+        try:
+            return [cells.cast(pa.string()) for cells in batch.columns]
+        except pa.ArrowInvalid:
+            raise self._grid.not_text(f"{self.label}, after row {last_row}") from None
 
     def _refuse_open_quotes(self, block: Block) -> None:
         """A stray quote makes one cell of the rows after it, which would vanish unseen."""
-        whole_row = f"[\r\n]([^\r\n]*[{self._separator}]){{{len(self.header) - 1}}}"
+        whole_row = f"[\r\n]([^\r\n]*[{self._grid.separator}]){{{len(self.header) - 1}}}"
         for column, cells in block.cells.items():
             text = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
             if (text <= ord("\r")).any():
                 swallowed = pc.match_substring_regex(cells, whole_row)
                 block.refuse(column, swallowed, "runs over other rows: a quote is not closed")
-
-    def _explain(self, error: Exception, ragged: list[pyarrow.csv.InvalidRow], last_row: int) -> DataError:
-        if ragged:
-            row = ragged[0]
-            return DataError(
-                f"{self.label}, row {row.number}: {quoted(row.text)} has {row.actual_columns} "
-                f"cells, but the header in row {self._header_row} has {row.expected_columns}"
-            )
-        if isinstance(error, UnicodeError) or "UTF8" in str(error):
-            return self._not_text(f"{self.label}, after row {last_row}")
-        if "straddl" in str(error):
-            return DataError(f"{self.label}, after row {last_row}: a quote is not closed")
-        return DataError(f"{self.label}, after row {last_row}: {error}")
-
-
-def _find_header(lines: Sequence[str], roles: Sequence[Role]) -> tuple[int, str, list[str]]:
-    """The row, separator and names of the line that looks most like a header with these columns."""
-    found = []
-    filled = [(row, line) for row, line in enumerate(lines, 1) if line.strip().strip(SEPARATORS)]
-    for at, (row, line) in enumerate(filled[:HEADER_SEARCH_LINES]):
-        for separator in SEPARATORS:
-            names = _split(line, separator)
-            below = _split(filled[at + 1][1], separator) if at + 1 < len(filled) else names
-            evidence = sum(role.evidence(names) for role in roles)
-            is_title = not any(names[1:])  # a title may hold a column's name
-            rank = (evidence > 0, not is_title, evidence, len(names) == len(below), len(names), -row)
-            found.append((rank, row, separator, names))
-    return max(found, key=lambda candidate: candidate[0])[1:] if found else (0, ",", [])
-
-
-def _split(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line.rstrip("\r\n")], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
 
 
 def _unquoted(cells: pa.Array) -> pa.Array:

@@ -1,6 +1,8 @@
 """Read the rows of an edge table."""
 
-from dataclasses import dataclass, field
+import re
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,56 +11,56 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spiked.importing import _columns
-from spiked.importing._cells import Identifiers, Vocabulary, stated_signs, whole_numbers
-from spiked.importing._errors import DataError, listing, option
-from spiked.importing._formats import open_table
+from spiked.importing._cells import Vocabulary, common_texts, real_numbers, whole_numbers
+from spiked.importing._delays import find_delays
+from spiked.importing._errors import DataError, option
+from spiked.importing._identifiers import Identifiers
+from spiked.importing._kinds import find_kinds
 from spiked.importing._neurons import Roster
 from spiked.importing._options import Options
-from spiked.importing._table import Block, is_text
+from spiked.importing._polarity import Polarity, TransmitterColumn
+from spiked.importing._rows import Kind, Rows
+from spiked.importing._table import Block, Table, is_text
 
-CHEMICAL = {"chemical", "chem", "chemicalsynapse", "send"}
-ELECTRICAL = {"electrical", "electric", "elec", "electricalsynapse", "gapjunction", "gap", "gj", "ej"}
-_KIND_COLUMNS = {"type", "kind", "synapsetype", "syntype", "connectiontype", "edgetype"}
-
-
-@dataclass
-class Rows:
-    """Edges as they were listed: a pair may have many."""
-
-    sources: pa.ChunkedArray
-    targets: pa.ChunkedArray
-    counts: NDArray[np.int32]
-    signed_by: str | None = None  # what gave the counts their signs
-    has_sign_column: bool = False
-    transmitters: NDArray[np.uint8] | None = None  # codes in `vocabulary`
-    vocabulary: Vocabulary = field(default_factory=Vocabulary)
-    transmitter_column: str = ""
-    unconnected: pa.Array | None = None  # neurons that exist even without an edge
+_NEUTRAL_END = re.compile(r"(?:neuron|cell|node)[12ab]")
 
 
 class EdgeTable:
-    """A table whose columns have been given their roles."""
+    """A table whose columns have been given their roles. `kind` is that of rows that state none."""
 
-    def __init__(self, source: Any, options: Options, notes: list[str]) -> None:
+    def __init__(self, table: Table, kind: Kind, options: Options, notes: list[str]) -> None:
+        self._table, self._kind, self._options, self._notes = table, kind, options, notes
+        self.label, header = table.label, table.header
         ends = _columns.SOURCE.named(options.source), _columns.TARGET.named(options.target)
-        self._table = open_table(source, "the edge table", options.encoding, ends)
-        self._options, self._notes = options, notes
-        self.label, header = self._table.label, self._table.header
         self._ends = [end.need(header, self.label) for end in ends]
+        self.id_name = header[self._ends[0]]
+        sample = table.sample().without_margins(self._ends, [])
+        spare = [i for i in sample.cells if i not in self._ends and header[i]]
+        filled = [
+            name if i in spare and not _is_empty(sample.cells[i]) else "" for i, name in enumerate(header)
+        ]
+        self._delays = find_delays(filled, self.label, options, notes)
+        spare = [i for i in spare if not (self._delays and i == self._delays.column)]
+        counts = _columns.COUNT.named(options.count).matches(header)
+        texts = {i: common_texts(sample.cells[i]) for i in spare if i not in counts}
+
+        self._kinds = find_kinds(sample, texts, options.electrical == "sum", notes)
+        if options.electrical == "only" and not self._kinds and kind != Kind.ELECTRICAL:
+            raise DataError(f"{self.label}: no column marks rows as electrical")
         self._count = self._find_count()
         if len({*self._ends, self._count}) < 3:
             raise DataError(f"{self.label}: source, target and count must be three columns")
-        self._sign = self._find_optional(_columns.SIGN, options.sign)
-        if options.by_transmitter or (self._signed_by_name() and options.sign is None):
-            self._sign = None
-        self._transmitter = self._find_optional(_columns.TRANSMITTER, options.transmitter)
-
-        first = next(self._table.blocks(range(len(header)), size=1), None)
-        if first is None:
-            raise DataError(f"{self.label}: there are no rows below the header")
-        self._kind = self._find_kind(first)
-        self.identifiers = Identifiers.of([first.cells[i] for i in self._ends], options.id_kind)
+        self._find_polarity(sample, texts)
+        self.identifiers = Identifiers.of([sample.cells[i] for i in self._ends], options.id_kind)
         self.by_position = all(_columns.key(header[i]).endswith("synapticindex") for i in self._ends)
+        self._restated_are_reversed = self._lists_receivers_first(texts)
+
+    def _lists_receivers_first(self, texts: Mapping[int, Mapping[str, int]]) -> bool:
+        """A row that says "A receives from B" does. Under pre and post, one marked "input" does not."""
+        if any(_columns.key(text).startswith("r") for kind in self._kinds for text in texts[kind.column]):
+            return True
+        name = self._table.header[self._ends[0]]
+        return not _columns.SOURCE.matches([name]) or bool(_NEUTRAL_END.fullmatch(_columns.key(name)))
 
     def _find_count(self) -> int | None:
         header = self._table.header
@@ -66,7 +68,7 @@ class EdgeTable:
             return None
         role = _columns.COUNT.named(self._options.count)
         count = role.find(header, self.label)
-        if count is None and sum(map(bool, header)) > 2:
+        if count is None and sum(map(bool, header)) > 2 + len(self._kinds) + bool(self._delays):
             raise DataError(
                 f"{role.absent(header, self.label)} or, if each row is one synapse, "
                 f"pass {option('count_rows', 'True')}"
@@ -75,85 +77,103 @@ class EdgeTable:
             self._notes.append(f"{self.label} has no counts: each row is one synapse")
         return count
 
-    def _find_optional(self, role: _columns.Role, chosen: str | None) -> int | None:
-        """A chosen column that is not here may be in a neuron table."""
-        role = role.named(chosen)
-        return role.find(self._table.header, self.label) if role.matches(self._table.header) else None
+    def _find_polarity(self, sample: Block, texts: Mapping[int, Mapping[str, int]]) -> None:
+        if self._kinds:
+            chemical = sample.filter(self._kinds_of(sample) != Kind.ELECTRICAL)
+            texts = {i: common_texts(chemical.cells[i]) for i in texts}
+        polarity = Polarity.of(sample, texts, self._options)
+        self._sign = next(iter(polarity.signs), None)
+        if self._signed_by_name() and self._options.sign is None:
+            self._sign = None
+        self._transmitter = next(iter(polarity.transmitters), None)
+        if len(polarity.transmitters) > 1:
+            self._transmitter = TransmitterColumn(tuple(x.columns[0] for x in polarity.transmitters))
+        self._unused_signs = polarity.unused
+        # A column that is empty at first may be filled further down.
+        role = _columns.TRANSMITTER.named(self._options.transmitter)
+        if self._transmitter is None and role.matches(self._table.header) and not self._options.unsigned:
+            self._transmitter = TransmitterColumn((role.need(self._table.header, self.label),))
 
     def _signed_by_name(self) -> bool:
         name = "" if self._count is None else self._table.header[self._count]
         return _columns.key(name) in _columns.SIGNED_COUNTS.split()
 
-    def _find_kind(self, first: Block) -> int | None:
-        """The column that says chemical or electrical, by its values: its name varies."""
-        for column, cells in first.cells.items():
-            name = self._table.header[column]
-            usual = _columns.key(name) in _KIND_COLUMNS
-            if column in self._ends or pa.types.is_nested(cells.type) or not (usual or is_text(cells.type)):
-                continue
-            values = cells.unique()[:256].to_pylist()
-            if {_columns.key(str(value)) for value in values} & (CHEMICAL | ELECTRICAL):
-                return column
-            if usual and len(values) > 1:
-                self._notes.append(f"rows are taken as chemical whatever their {name}: {listing(values, 5)}")
-        if self._options.electrical == "only":
-            raise DataError(f"{self.label}: no column marks rows as electrical")
-        return None
-
     def read(self, identifiers: Identifiers, roster: Roster) -> Rows:
-        roles = [*self._ends, self._count, self._sign, self._transmitter, self._kind]
-        kinds, vocabulary = Vocabulary(), Vocabulary()
-        sources, targets, counts, transmitters = [], [], [], []
-        other_kind = unlisted = 0
-        for listed in self._table.blocks([column for column in roles if column is not None]):
-            block = listed.filter(self._of_wanted_kind(listed, kinds))
-            other_kind += len(listed.rows) - len(block.rows)
+        columns = [*self._ends, *(x.column for x in (*self._kinds, self._sign, self._delays) if x)]
+        columns += [] if self._count is None else [self._count]
+        columns += self._transmitter.columns if self._transmitter else ()
+        vocabulary, left_out = Vocabulary(), Counter[str]()
+        read: dict[str, list[Any]] = {
+            x: [] for x in ("sources", "targets", "counts", "kinds", "transmitters", "delays_ms")
+        }
+        for listed in self._table.blocks(columns):
+            block, kinds = self._wanted(listed.without_margins(self._ends, self._notes), left_out)
             if not len(block.rows):
                 continue
-            source, target = (self._neurons(block, i, identifiers, roster) for i in self._ends)
+            source, target = self._neurons(block, kinds, identifiers, roster)
             keep = roster.admits(source) & roster.admits(target)
-            unlisted += int((~keep).sum())
-            sources.append(source.filter(keep))
-            targets.append(target.filter(keep))
-            counts.append(self._counts(block)[keep])
-            if self._transmitter is not None:
-                transmitters.append(vocabulary.encode(block, self._transmitter)[keep])
+            left_out["rows with an unlisted neuron were left out"] += int((~keep).sum())
+            read["sources"].append(source.filter(keep))
+            read["targets"].append(target.filter(keep))
+            read["counts"].append(self._counts(block, kinds)[keep])
+            if self._delays:
+                read["delays_ms"].append(self._delays.read(block)[keep])
+            if self._kinds or self._kind:
+                read["kinds"].append(kinds[keep])
+            if self._transmitter:
+                read["transmitters"].append(self._transmitter.read(block, vocabulary)[keep])
 
-        self._report(other_kind, unlisted, kept=sum(map(len, counts)))
-        rows = Rows(pa.chunked_array(sources), pa.chunked_array(targets), np.concatenate(counts))
+        reasons = [f"{count:,} {reason}" for reason, count in left_out.items() if count]
+        if not sum(map(len, read["counts"])):
+            raise DataError(f"{self.label}: no edges: " + "; ".join(reasons or ["no row has one"]))
+        self._notes.extend(reasons)
+        sources, targets = (pa.chunked_array(read.pop(end)) for end in ("sources", "targets"))
+        arrays: dict[str, Any] = {name: np.concatenate(parts) for name, parts in read.items() if parts}
+        rows = Rows(sources, targets, **arrays, vocabulary=vocabulary, unused_signs=self._unused_signs)
         header = self._table.header
-        if self._sign is not None:
-            rows.signed_by, rows.has_sign_column = f"column {header[self._sign]!r}", True
+        if self._sign:
+            rows.signed_by, rows.has_sign_column = f"column {header[self._sign.column]!r}", True
         elif self._count is not None and (self._signed_by_name() or rows.counts.min() < 0):
             rows.signed_by = f"column {header[self._count]!r}"
-        if self._transmitter is not None:
-            rows.transmitters, rows.vocabulary = np.concatenate(transmitters), vocabulary
-            rows.transmitter_column = header[self._transmitter]
+        if self._transmitter:
+            rows.transmitter_column = self._transmitter.label(header)
         return rows
 
-    def _report(self, other_kind: int, unlisted: int, kept: int) -> None:
-        left_out = []
-        if other_kind:
-            kind = "chemical" if self._options.electrical == "only" else "electrical"
-            left_out.append(f"{other_kind:,} {kind} rows were left out (see {option('electrical')})")
-        if unlisted:
-            left_out.append(f"{unlisted:,} rows with an unlisted neuron were left out")
-        if not kept:
-            raise DataError(f"{self.label}: no edges: " + "; ".join(left_out or ["no row has one"]))
-        self._notes.extend(left_out)
+    def _kinds_of(self, block: Block) -> NDArray[np.uint8]:
+        if not self._kinds:
+            return np.full(len(block.rows), self._kind, np.uint8)
+        stated = [column.read(block, lenient=self._options.electrical == "sum") for column in self._kinds]
+        kinds: NDArray[np.uint8] = np.max(stated, axis=0)
+        kinds[kinds == Kind.CHEMICAL] = Kind.UNDIRECTED if self._kind == Kind.UNDIRECTED else Kind.CHEMICAL
+        kinds[(np.array(stated) == Kind.ELECTRICAL).any(axis=0)] = Kind.ELECTRICAL
+        return kinds
 
-    def _of_wanted_kind(self, block: Block, kinds: Vocabulary) -> NDArray[np.bool_]:
-        if self._kind is None or self._options.electrical == "sum":
-            return np.ones(len(block.rows), bool)
-        codes = kinds.encode(block, self._kind)
-        for word, place in zip(kinds.words, kinds.places, strict=True):
-            if word not in CHEMICAL | ELECTRICAL:
-                raise DataError(f"{place} is neither chemical nor electrical")
-        wanted = ELECTRICAL if self._options.electrical == "only" else CHEMICAL
-        keep: NDArray[np.bool_] = np.array([word in wanted for word in kinds.words])[codes]
-        return keep
+    def _wanted(self, block: Block, left_out: Counter[str]) -> tuple[Block, NDArray[np.uint8]]:
+        kinds = self._kinds_of(block)
+        if not self._kinds:
+            return block, kinds
+        keep = np.ones(len(kinds), bool)
+        if self._options.electrical != "sum":
+            only = self._options.electrical == "only"
+            keep = (kinds == Kind.ELECTRICAL) == only
+            other = "chemical" if only else "electrical"
+            left_out[f"{other} rows were left out (see {option('electrical')})"] += int((~keep).sum())
+        if is_text((targets := block.cells[self._ends[1]]).type):
+            # NeuronConnect tables give all muscles the one name NMJ.
+            unnamed = keep & pc.equal(pc.utf8_upper(targets), "NMJ").to_numpy(zero_copy_only=False)
+            left_out["rows to NMJ, which names no cell, were left out"] += int(unnamed.sum())
+            keep &= ~unnamed
+        return block.filter(keep), kinds[keep]
 
-    def _neurons(self, block: Block, column: int, identifiers: Identifiers, roster: Roster) -> pa.Array:
+    def _neurons(
+        self, block: Block, kinds: NDArray[np.uint8], identifiers: Identifiers, roster: Roster
+    ) -> tuple[pa.Array, pa.Array]:
+        first, second = (self._end(block, column, identifiers, roster) for column in self._ends)
+        if self._restated_are_reversed and (turned := kinds == Kind.RESTATED).any():
+            return pc.if_else(turned, second, first), pc.if_else(turned, first, second)
+        return first, second
+
+    def _end(self, block: Block, column: int, identifiers: Identifiers, roster: Roster) -> pa.Array:
         if not (self.by_position and roster.order is not None):
             return identifiers.parse(block, column)
         positions, size = whole_numbers(block, column), len(roster.order)
@@ -161,14 +181,22 @@ class EdgeTable:
         block.refuse(column, beyond, f"is not a position in {roster.label}, which has {size:,} rows")
         return pc.take(roster.order, positions)
 
-    def _counts(self, block: Block) -> NDArray[np.int32]:
+    def _counts(self, block: Block, kinds: NDArray[np.uint8]) -> NDArray[Any]:
         if self._count is None:
-            counts = np.ones(len(block.rows), np.int32)
+            counts: NDArray[Any] = np.ones(len(block.rows), np.int32)
         else:
-            counts = whole_numbers(block, self._count)
-        if self._sign is None:
-            return counts
-        signs = stated_signs(block, self._sign)
-        block.refuse(self._sign, (counts < 0) & (signs > 0), "contradicts the row's negative count")
-        signed: NDArray[np.int32] = np.abs(counts) * signs
-        return signed
+            counts = (real_numbers if self._options.for_description else whole_numbers)(block, self._count)
+        if self._sign is not None:
+            chemical = kinds != Kind.ELECTRICAL
+            block = block.filter(chemical)
+            signs, stated = self._sign.read(block, optional=False), counts[chemical]
+            block.refuse(
+                self._sign.column, (stated < 0) & (signs > 0), "contradicts the row's negative count"
+            )
+            counts[chemical] = np.abs(stated) * signs
+        return counts
+
+
+def _is_empty(cells: pa.Array) -> bool:
+    empty = pc.equal(cells, "") if is_text(cells.type) else cells.is_null(nan_is_null=True)
+    return not empty.false_count

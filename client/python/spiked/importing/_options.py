@@ -8,6 +8,8 @@ from spiked.importing._errors import DataError, listing, quoted
 
 ELECTRICAL_CHOICES = ("drop", "only", "sum")
 ID_KINDS = ("integers", "names")
+MATRIX_ROWS = ("sources", "targets")
+LETTER_CASES = ("merge", "keep")
 
 
 @dataclass(frozen=True)
@@ -27,19 +29,32 @@ class Options:
     where: Mapping[str, str | Sequence[str]]
     keep_order: bool
     encoding: str
+    unsigned: bool
+    matrix_rows: str | None
+    letter_case: str | None
+    for_description: bool
 
     def __post_init__(self) -> None:
         if not isinstance(self.threshold, Integral) or self.threshold < 0:
             raise DataError(f"threshold is {self.threshold!r}, not a number of synapses")
-        if self.electrical not in ELECTRICAL_CHOICES:
-            choices = listing(ELECTRICAL_CHOICES)
-            raise DataError(f"electrical is {quoted(self.electrical)}, not one of {choices}")
-        if self.id_kind not in (None, *ID_KINDS):
-            raise DataError(f"id_kind is {quoted(self.id_kind)}, not one of {listing(ID_KINDS)}")
+        for name, choices in (
+            ("electrical", ELECTRICAL_CHOICES),
+            ("id_kind", (None, *ID_KINDS)),
+            ("matrix_rows", (None, *MATRIX_ROWS)),
+            ("letter_case", (None, *LETTER_CASES)),
+        ):
+            if (value := getattr(self, name)) not in choices:
+                raise DataError(f"{name} is {quoted(value)}, not one of {listing(filter(None, choices))}")
+        if self.for_description and self.threshold > 1:
+            raise DataError(
+                "threshold counts the synapses of a pair, but for_description keeps every row apart"
+            )
         if self.count is not None and self.count_rows:
             raise DataError("count and count_rows exclude each other")
         if self.sign is not None and self.by_transmitter:
             raise DataError("signs come from a sign column or from transmitters, not from both")
+        if self.unsigned and (self.sign is not None or self.by_transmitter):
+            raise DataError("unsigned excludes sign, signs and transmitter")
 
     @property
     def by_transmitter(self) -> bool:
