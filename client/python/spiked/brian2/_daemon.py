@@ -1,0 +1,51 @@
+"""Finding a daemon, and the graphs and networks that a script makes there only for itself."""
+
+from __future__ import annotations
+
+import os
+import re
+import secrets
+import socket
+from contextlib import suppress
+
+import numpy as np
+
+from spiked._local import found_or_local
+from spiked.errors import SpikedError
+from spiked.graph import Graph
+from spiked.server import Server
+
+
+def find_server(address: str | None) -> Server:
+    server = found_or_local(address)
+    _delete_abandoned(server)
+    return server
+
+
+def _prefix() -> str:
+    return f"brian2-{socket.gethostname()}-"
+
+
+def scratch_name() -> str:
+    return f"{_prefix()}{os.getpid()}-{secrets.token_hex(4)}"
+
+
+def scratch_graph(server: Server, neurons: int) -> Graph:
+    return server.upload(scratch_name(), np.zeros(neurons + 1, np.uint64), [], [])
+
+
+def _has_ended(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
+
+
+def _delete_abandoned(server: Server) -> None:
+    """Networks outlive a script that was killed, and a pool's worker, which ends without cleaning up."""
+    for thing in (*server.networks(), *server.graphs()):
+        found = re.fullmatch(re.escape(_prefix()) + r"(\d{1,9})-[0-9a-f]{8}", thing.name)
+        if found and thing.owner == server.user and _has_ended(int(found[1])):
+            with suppress(SpikedError):
+                thing.delete()
