@@ -1,19 +1,27 @@
 """Fixtures for every test that needs a daemon. Its back end is SPIKED_TEST_BACKEND."""
 
 import os
-from contextlib import ExitStack
+import signal
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+import spiked  # noqa: E402
 from tests.support.daemon import BACKEND, ROOT, Daemon, is_sanitised  # noqa: E402
+
+# A shell starts a background job with Ctrl-C ignored, and the tests of Ctrl-C would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def clear(server):
     for thing in (*server.jobs(), *server.networks(), *server.graphs()):
         thing.delete()
+    for stream in server.streams():  # they outlive their networks, so that readers learn of the end
+        with suppress(spiked.NotFoundError):
+            server.call(unsubscribe={"stream": stream.id})
 
 
 def connection_to(daemon):
@@ -27,6 +35,14 @@ def connection_to(daemon):
         pytest.fail(f"spiked died with status {status}:\n{log}")
     with daemon.connect() as server:
         clear(server)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def state_home(tmp_path_factory):
+    """Keeps any daemon that a test starts out of the user's real state folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state-home")))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -56,27 +56,27 @@ def scene(position: Floats) -> Floats:
     return spot
 
 
-def fit(graph: spiked.Graph, vision: spiked.Vision, model: spiked.Tick) -> spiked.Readout:
+def fit(graph: spiked.Graph, vision: spiked.Vision) -> spiked.Readout:
     meter = spiked.Readout(graph.select(cell_type="Tm1"), tau_ms=40)
     positions = np.random.default_rng(1).uniform(0.15, 0.85, (120, 2))
     conditions = [spiked.Condition(inputs={"eyes": replace(vision, image=scene(p))}) for p in positions]
     # Each trial has its own noise, but all have the baselines of the fly that will do the tracking.
-    with graph.network(model) as fly:
+    with graph.network(MODEL) as fly:
         baseline = fly.state("baseline")["baseline"]
     trials = graph.trials(
-        model, conditions=conditions, steps=100, baseline=baseline, readout=meter, counts=False
+        MODEL, conditions=conditions, steps=100, baseline=baseline, readout=meter, counts=False
     )
     return meter.fit([trial.rates for trial in trials], positions, ridge=1e5)
 
 
 def track(graph: spiked.Graph) -> tuple[Floats, Floats, Floats]:
     """Times in seconds, where the target was, and where the readout put it."""
-    vision, model = eyes(graph), replace(MODEL, kicks=graph.neurons // 460)
-    seconds = np.arange(PERIODS) * PERIOD_STEPS * model.dt_ms / 1000
+    vision = eyes(graph)
+    seconds = np.arange(PERIODS) * PERIOD_STEPS * MODEL.dt_ms / 1000
     target = 0.5 + 0.28 * np.column_stack([np.sin(4 * seconds), np.sin(2.5 * seconds)])
     estimates = []
-    with graph.network(model, inputs={"eyes": replace(vision, image=scene(target[0]))}) as fly:
-        fly.set_readout("position", fit(graph, vision, model))
+    with graph.network(MODEL, inputs={"eyes": replace(vision, image=scene(target[0]))}) as fly:
+        fly.set_readout("position", fit(graph, vision))
         fly.step(100)
         for frame in fly.loop(PERIOD_STEPS, periods=PERIODS, readouts="position"):
             estimates.append(frame.readouts["position"])

@@ -9,7 +9,20 @@ import time
 import traceback
 from pathlib import Path
 
-from tests.bench import against_brian2, batches, closed_loops, scaling, shared_card, single_runs
+from tests.bench import (
+    against_brian2,
+    against_nest,
+    batches,
+    brian2_peers,
+    closed_loops,
+    daemon_load,
+    descriptions,
+    pynn_microcircuit,
+    scaling,
+    shared_card,
+    single_runs,
+    watching,
+)
 from tests.bench.figures import Table
 from tests.bench.rig import Rig, Skipped
 
@@ -24,9 +37,13 @@ USUAL = (
     closed_loops.clocked,
     closed_loops.learning,
     closed_loops.readout,
+    daemon_load.journal,
+    daemon_load.pings,
     shared_card.resident,
     shared_card.fairness,
     scaling.tenfold,
+    descriptions.microcircuit,
+    descriptions.general,
 )
 LONG = (
     shared_card.tenants,
@@ -35,7 +52,11 @@ LONG = (
     scaling.dense,
     scaling.plot,
     against_brian2.brian2,
+    brian2_peers.brian2_peers,
+    against_nest.nest,
+    pynn_microcircuit.pynn,
     single_runs.parquet,
+    watching.view,
 )
 BY_NAME = {benchmark.__name__: benchmark for benchmark in USUAL + LONG}
 

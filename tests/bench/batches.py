@@ -31,7 +31,7 @@ def runaway(rig):
     """A batch whose first trials are a hundred times as active as the rest."""
     sugar, sensory = rig.workload("sugar"), rig.workload("busy").options["inputs"]["driven"].neurons
     wild_count, quiet_count = (8, 1000) if rig.on_gpu else (2, 10)
-    wild = {"driven": spiked.Poisson(sensory, 50)}
+    wild = {"driven": spiked.Poisson(sensory, 50, refractory=False)}
     wild_trials = [spiked.Condition(inputs=wild)] * wild_count
     quiet_trials = [spiked.Condition(inputs=sugar.options["inputs"])] * quiet_count
 

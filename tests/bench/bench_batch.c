@@ -55,6 +55,7 @@ int main(int argc, char **argv) {
         die("usage: bench_batch ADDRESS GRAPH U32_INDICES_FILE RATE_HZ STEPS TRIALS SEED [RUNS [driven]]");
     spiked_input poisson = {.name = "poisson",
                             .kind = SPIKED_POISSON,
+                            .waive_refractory = true,
                             .neurons = read_indices(argv[3]),
                             .value = number(argv[4])};
     spiked_job job = {.graph = spiked_named(argv[2]),

@@ -82,9 +82,7 @@ int main(int argc, char **argv) {
     printf("{");
     measure(&self, (spiked_options){.address = argv[1]});
     if (!self.period_ns) {
-        printf(", \"nng\": {");
-        measure(&self, (spiked_options){.address = argv[1], .through_nng = true});
-        printf("}, \"spinning\": {");
+        printf(", \"spinning\": {");
         measure(&self, (spiked_options){.address = argv[1], .spin_us = SPIN_US});
         printf("}");
     }

@@ -1,5 +1,6 @@
 /* Times a long run of a network, from the first request until the last output is decoded in this process.
- * The network is reset before each run. With 0 RUNS, the warm-up is what is timed. */
+ * The network is reset before each run, and then runs UNTIMED_STEPS. With 0 RUNS, the warm-up is what is
+ * timed. */
 #include "timing.h"
 
 #include <inttypes.h>
@@ -12,15 +13,15 @@ typedef struct run {
     void (*measured)(struct run *);
     spiked_client *clients[2];
     spiked_ref network;
-    uint64_t steps, chunk_steps;
+    uint64_t steps, chunk_steps, untimed_steps;
     uint64_t delivered, fired, device_time_ns;
 } run;
 
 static uint64_t finish(run *self, spiked_client *client, spiked_outputs *outputs) {
     spiked_step_result result;
-    check(spiked_finish_step(client, &result));
-    if (result.end == SPIKED_STEP_CANCELLED)
-        die("the Step was cancelled");
+    spiked_status status = spiked_finish_step(client, &result);
+    if (status != SPIKED_INCOMPLETE || result.end != SPIKED_STEP_REPLY_FULL)
+        check(status);
     self->fired += result.spike_count;
     self->device_time_ns += result.device_time_ns;
     *outputs = result.outputs;
@@ -57,7 +58,7 @@ static void spikes_in_stream(run *self) {
     check(
         spiked_subscribe(self->clients[1], self->network, &(spiked_subscription){.lossless = true}, &stream));
     check(spiked_begin_step(self->clients[0], self->network, &(spiked_step_request){.steps = self->steps}));
-    while (stream.step < self->steps) {
+    while (stream.step < self->untimed_steps + self->steps) {
         spiked_stream_data data;
         uint64_t before = stream.step;
         check(spiked_read_stream(self->clients[1], &stream, 10000, &data));
@@ -76,6 +77,9 @@ static timed_run run_once(void *context) {
     self.network.epoch = 0;
     check(spiked_reset_network(self.clients[0], self.network, NULL, &network));
     self.network = network.ref;
+    if (self.untimed_steps)
+        check(spiked_step(self.clients[0], self.network, &(spiked_step_request){.steps = self.untimed_steps},
+                          NULL));
     uint64_t start = clock_ns();
     self.measured(&self);
     double seconds = (clock_ns() - start) * 1e-9;
@@ -85,16 +89,18 @@ static timed_run run_once(void *context) {
 }
 
 int main(int argc, char **argv) {
-    const char *mode = argc >= 5 && argc <= 7 ? argv[4] : "";
+    const char *mode = argc >= 5 && argc <= 8 ? argv[4] : "";
     void (*measured)(run *) = strcmp(mode, "counts") == 0   ? counts
                               : strcmp(mode, "spikes") == 0 ? spikes_in_replies
                               : strcmp(mode, "stream") == 0 ? spikes_in_stream
                                                             : NULL;
     if (!measured)
-        die("usage: bench_step ADDRESS NETWORK STEPS counts|spikes|stream [RUNS [CHUNK_STEPS]]");
+        die("usage: bench_step ADDRESS NETWORK STEPS counts|spikes|stream [RUNS [CHUNK_STEPS "
+            "[UNTIMED_STEPS]]]");
     run self = {.measured = measured,
                 .steps = number(argv[3]),
-                .chunk_steps = argc == 7 ? number(argv[6]) : DEFAULT_CHUNK_STEPS};
+                .chunk_steps = argc >= 7 ? number(argv[6]) : DEFAULT_CHUNK_STEPS,
+                .untimed_steps = argc == 8 ? number(argv[7]) : 0};
     if (!self.chunk_steps)
         die("a chunk has at least one step");
     for (size_t i = 0; i < 2; i++)

@@ -33,10 +33,9 @@ def round_trip(rig):
         "round trip, C, median over the echo", step["median_us"] - echo["median_us"], "us", at_most=35
     )
     yield Figure("round trip, C, 99th percentile", step["p99_us"], "us", at_most=300)
-    for path, label in (("nng", "nng's own client"), ("spinning", "a spinning client")):
-        step, echo = result[path]["step"], result[path]["echo"]
-        note = f"echo {echo['median_us']:.0f}; 99th percentile {step['p99_us']:.0f}"
-        yield Figure(f"round trip, {label}, median", step["median_us"], "us", note=note)
+    step, echo = result["spinning"]["step"], result["spinning"]["echo"]
+    note = f"echo {echo['median_us']:.0f}; 99th percentile {step['p99_us']:.0f}"
+    yield Figure("round trip, a spinning client, median", step["median_us"], "us", note=note)
 
     frames = 0.2 * np.random.default_rng(3).random((8, width), np.float32)
     stamps = []

@@ -134,4 +134,5 @@ class Rig:
             workload.options["seed"],
         )
         result = self.program("bench_batch", self.daemon.address, *arguments, self.repeats())
+        workload.check_batch(trials, result["spikes"])
         return result["seconds"], result["spikes"]

@@ -87,7 +87,7 @@ def moving(rig):
     def stimulus(move):
         first = move * (len(sensory) - width) // (seconds * moves)
         lit = busy.graph.at(sensory[first + np.arange(width)])
-        return spiked.Change("driven", spiked.Poisson(lit, 150), at=move * move_steps)
+        return spiked.Change("driven", spiked.Poisson(lit, 150, refractory=False), at=move * move_steps)
 
     with busy.network(inputs={}) as network:
         start, spikes = time.perf_counter(), 0

@@ -33,6 +33,18 @@ class Workload:
         """A fast wrong answer is no figure."""
         assert self.expected_spikes in (None, spikes), f"{spikes} spikes, not {self.expected_spikes}"
 
+    def check_batch(self, trials, spikes):
+        """A batch's spikes are those of its trials, each run as a network of its own."""
+        with self.start_trials(trials=trials) as job:
+            seeds = {trial.trial: trial.seed for trial in job}
+        alone = []
+        with self.network() as network:
+            for trial in range(trials):
+                network.reset(seed=seeds[trial])
+                alone.append(network.step(self.steps).spike_count)
+        self.check(alone[0])
+        assert spikes == sum(alone), f"{spikes} spikes in the batch, and {sum(alone)} in its trials alone"
+
 
 def of_case(graph, case, expected):
     return Workload(
@@ -52,7 +64,7 @@ def generated(graph, name):
 
     if MODELS[name] == "exp_lif":
         count, rate, steps = (20, 150, 10_000) if name == "sugar" else (16_000, 20, 3_000)
-        inputs = {"driven": spiked.Poisson(some(count), rate)}
+        inputs = {"driven": spiked.Poisson(some(count), rate, refractory=False)}
         return Workload(graph, spiked.ExpLIF(), {"seed": 1, "inputs": inputs}, steps)
 
     scale, steps = (0.005, 2048) if name == "flywire" else (0.05, 512)

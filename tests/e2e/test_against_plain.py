@@ -42,6 +42,12 @@ def random_exp_lif(rng):
     )
 
 
+def random_rates(rng, model, neurons):
+    """All five inputs together stay within one event a step on each neuron."""
+    _, place, mentions = np.unique(neurons, return_inverse=True, return_counts=True)
+    return rng.uniform(0, 1000 / model.dt_ms / 5, len(neurons)) / mentions[place]
+
+
 def random_input(rng, model, size, now):
     neurons, strength = some(rng, size), 0.3 if model.kind == "tick" else 15
     origin = now + rng.integers(0, 20)
@@ -64,7 +70,7 @@ def random_input(rng, model, size, now):
     else:
         distinct = sorted(set(neurons))
         choices += [
-            spiked.Poisson(neurons, rng.uniform(0, 900, len(neurons)), refractory=rng.random() < 0.5),
+            spiked.Poisson(neurons, random_rates(rng, model, neurons), refractory=rng.random() < 0.5),
             spiked.Silence(neurons[: len(neurons) // 2 + 1]),
             spiked.Refractory(distinct, model.dt_ms * rng.integers(0, 30, len(distinct))),
         ]
@@ -83,7 +89,7 @@ def random_changes(rng, model, size, inputs, first_step):
         if isinstance(old, spiked.Drive) and chance < 0.8:
             setting = rng.uniform(0, 0.5, len(old.neurons))
         elif isinstance(old, spiked.Poisson) and chance < 0.8:
-            setting = rng.uniform(0, 2000, len(old.neurons))
+            setting = random_rates(rng, model, old.neurons)
         elif isinstance(old, spiked.Pulse) and chance < 0.8:
             setting = rng.uniform(0, 0.5)
         else:

@@ -115,6 +115,19 @@ def test_exp_lif(compare, size, changes, driven, steps):
     compare(size, experiment)
 
 
+def batch(graph, model, stimuli, **options):
+    """One condition for each stimulus."""
+    conditions = [spiked.Condition(inputs={"on": stimulus}) for stimulus in stimuli]
+    outputs = {"spikes": True, "counts": True, "groups": [spread(graph, 500)]}
+    return graph.trials(model, conditions=conditions, **outputs, **options)
+
+
+def arrays(trials):
+    per_step, spikes = cases.joined([trial.spikes for trial in trials])
+    others = {name: [getattr(t, name) for t in trials] for name in ("counts", "groups", "rates", "readout")}
+    return {"per_step": per_step, "spikes": spikes, **others}
+
+
 @pytest.mark.parametrize(
     ("size", "model", "trials", "steps"),
     [
@@ -123,24 +136,45 @@ def test_exp_lif(compare, size, changes, driven, steps):
         (SMALL, spiked.Tick(kicks=20), 100, 100),
         (FLY, spiked.Tick(scale=0.02), 2, 100),
     ],
-    ids=["many", "some run away", "many ticks", "fly ticks"],
+    ids=["many", "fly", "many ticks", "fly ticks"],
 )
-def test_batches(compare, size, model, trials, steps):
+def test_batches_on_the_whole_grid(compare, size, model, trials, steps):
+    """A readout keeps every trial off the one-block path."""
+
     def experiment(graph):
         stimulus, level = (spiked.Pulse, 0.3) if model.kind == "tick" else (spiked.Poisson, 200)
-        sizes = (1, graph.neurons // 8, 20, 200)
-        done = graph.trials(
-            model,
-            conditions=[spiked.Condition(inputs={"on": stimulus(spread(graph, n), level)}) for n in sizes],
-            trials=trials,
-            steps=steps,
-            spikes=True,
-            counts=True,
-            groups=[spread(graph, 500)],
-            readout=spiked.Readout(spread(graph, 200), np.random.default_rng(0).normal(size=(5, 200))),
-        )
-        per_step, spikes = cases.joined([trial.spikes for trial in done])
-        others = {name: [getattr(t, name) for t in done] for name in ("counts", "groups", "rates", "readout")}
-        return {"per_step": per_step, "spikes": spikes, **others}
+        stimuli = [stimulus(spread(graph, count), level) for count in (1, graph.neurons // 8, 20, 200)]
+        readout = spiked.Readout(spread(graph, 200), np.random.default_rng(0).normal(size=(5, 200)))
+        return arrays(batch(graph, model, stimuli, trials=trials, steps=steps, readout=readout))
+
+    compare(size, experiment)
+
+
+@pytest.mark.parametrize(
+    ("size", "trials", "some_outgrow_it"),
+    [(SMALL, 70, False), (FLY, 4, True)],
+    ids=["many", "some run away"],
+)
+def test_batches_in_one_block_each(compare, size, trials, some_outgrow_it):
+    """Without a readout, a trial with few Poisson inputs starts in one block of the GPU.
+
+    It moves to the whole grid if it reaches more neurons than a block holds. The last condition has too many
+    inputs, and starts there.
+    """
+    most_inputs, most_reached = 2048, 32_768
+
+    def experiment(graph):
+        sizes = (1, 20, 200, most_inputs, most_inputs + 1)
+        stimuli = [spiked.Poisson(spread(graph, count), 200, refractory=count == 20) for count in sizes]
+        done = batch(graph, spiked.ExpLIF(per_synapse=0.6), stimuli, trials=trials, steps=600)
+
+        indptr, targets, _ = graph.wiring()
+        began_in_a_block = [trial for trial in done if sizes[trial.condition] <= most_inputs]
+        reached = [
+            len(np.unique(targets[np.repeat(t.counts > 0, np.diff(indptr))])) for t in began_in_a_block
+        ]
+        assert any(0 < count < most_reached / 10 for count in reached)
+        assert any(count > 2 * most_reached for count in reached) == some_outgrow_it
+        return arrays(done)
 
     compare(size, experiment)

@@ -24,6 +24,14 @@ def poisson_events(model, poisson):
     return np.array(events).T
 
 
+@pytest.fixture(autouse=True)
+def brian2_s_clock_is_put_back():
+    clock = pytest.importorskip("brian2").defaultclock
+    dt = clock.dt.copy()
+    yield
+    clock.dt = dt
+
+
 def in_brian2(model, wiring, poisson, drive, silenced):
     brian = pytest.importorskip("brian2")
     ms, mv = brian.ms, brian.mV
@@ -80,7 +88,7 @@ def in_brian2(model, wiring, poisson, drive, silenced):
 def test_spikes_and_traces_are_brian2_s(server, unsanitised, model):
     rng = np.random.default_rng(round(model.tau_s_ms))
     wiring, drive = random_wiring(rng, SIZE, 5), rng.uniform(-3, 9, SIZE)
-    poisson, silenced = spiked.Poisson(range(8), rng.uniform(50, 400, 8)), [2, 20]
+    poisson, silenced = spiked.Poisson(range(8), rng.uniform(50, 400, 8), refractory=False), [2, 20]
     steps, neurons, potentials = in_brian2(model, wiring, poisson, drive, silenced)
     graph = server.upload(None, *wiring)
     inputs = {"on": poisson, "drive": spiked.Drive(graph.all, drive), "off": spiked.Silence(silenced)}

@@ -31,7 +31,7 @@ def test_with_no_configuration_it_listens_on_a_private_socket_only(monkeypatch):
     with tempfile.TemporaryDirectory() as runtime:
         monkeypatch.setenv("XDG_RUNTIME_DIR", runtime)
         monkeypatch.delenv("SPIKED_ADDRESS", raising=False)
-        command = [BIN / "spiked", "--exit-with-stdin"]
+        command = [BIN / "spiked", "--exit-with-stdin", "--temporary"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
             assert process.stdout.readline() == f"listening on ipc://{runtime}/spiked/spiked.sock\n"
             assert stat.S_IMODE(Path(runtime, "spiked").stat().st_mode) == 0o700
@@ -68,7 +68,7 @@ def test_it_stops_cleanly_in_the_midst_of_work(start_daemon, background):
     running = background(stepping.step, FOR_EVER)
     eventually(lambda: stepping.now)
     daemon.stop()
-    assert isinstance(running.exception(), spiked.SpikedError) or running.result().cancelled
+    assert isinstance(running.exception(), spiked.SpikedError)
 
 
 def test_a_local_daemon_ends_with_its_connection(backend):
@@ -123,8 +123,12 @@ def test_a_forked_worker_is_told_what_to_do_instead(daemon):
     script = f"""
 import multiprocessing, spiked
 server = spiked.connect({daemon.address!r})
+def ask(anew):
+    return (spiked.connect(server.address) if anew else server).info().version
 with multiprocessing.get_context("fork").Pool(1) as pool:
-    pool.apply(spiked.connect, [server.address])
+    print(pool.apply(ask, [True]) == ask(False))
+    pool.apply(ask, [False])
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.stdout == "True\n"
     assert "UnsupportedError: this process was forked" in run.stderr

@@ -83,17 +83,27 @@ def test_rates_add_up_to_one_event_a_step(server):
         )
 
     assert potential(300, 700) == potential(1000) != potential(700)
-    assert potential(8000, 9000) == potential(EVERY_STEP_HZ)
+    assert potential(4000, 6000) == potential(EVERY_STEP_HZ)
+    with pytest.raises(spiked.LimitError, match="one event"):
+        potential(8000, 9000)
 
 
-def test_driven_neurons_have_no_refractory_period_unless_asked(server):
+def test_driven_neurons_keep_their_refractory_period_unless_it_is_waived(server):
     inputs = {
-        "waived": spiked.Poisson([0, 2], EVERY_STEP_HZ),
-        "kept": spiked.Poisson([1], EVERY_STEP_HZ, refractory=True),
+        "waived": spiked.Poisson([0, 2], EVERY_STEP_HZ, refractory=False),
+        "kept": spiked.Poisson([1], EVERY_STEP_HZ),
         "own": spiked.Refractory([2], 1.0),
     }
     spikes = wired(server, 3).network(spiked.ExpLIF(), inputs=inputs).step(200, spikes=True).spikes
     assert [set(np.diff(spikes.steps_of(neuron))) for neuron in range(3)] == [{2}, {23}, {11}]
+
+
+def test_only_the_paper_s_protocol_waives_the_refractory_period(server):
+    graph, background = wired(server, 1), {"on": spiked.Poisson([0], EVERY_STEP_HZ)}
+    for keywords, interval in (({"poisson": {0: EVERY_STEP_HZ}}, 2), ({"inputs": background}, 23)):
+        for batch in (keywords, {"conditions": [spiked.Condition(**keywords)]}):
+            (trial,) = graph.trials(spiked.ExpLIF(), steps=200, spikes=True, **batch)
+            assert set(np.diff(trial.spikes.steps)) == {interval}
 
 
 def test_a_constant_drive_settles_at_its_value(server):

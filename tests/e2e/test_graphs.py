@@ -144,7 +144,7 @@ def test_derived_graphs_cut_and_scale_and_keep_the_neurons(brain):
     lesion = brain.derive(
         "lesion", spiked.Edit(sources="AVAL", targets="AVAR"), spiked.Edit(targets="RIM", scale=0.5)
     )
-    assert [part.tolist() for part in lesion.wiring()] == [[0, 1, 2, 2, 2], [2, 2], [-2, 2]]
+    assert [part.tolist() for part in lesion.wiring()] == [[0, 1, 2, 2, 3], [2, 2, 2], [-2, 2, 1]]
     assert list(lesion.select(brain.select("pair"), side="left").names) == ["RIM", "AVAL"]
     assert brain.derive(None, spiked.Edit(edges=[3], scale=-7)).wiring().weights.tolist() == [10, -3, 5, -7]
     with pytest.raises(spiked.SpikedError, match="weight"):
@@ -159,3 +159,10 @@ def test_cutting_a_neuron_s_edges_equals_silencing_it(server):
     silenced.change({"silence": spiked.Silence(range(5))})
     cut = lively(graph.derive(None, spiked.Edit(sources=range(5))), "exp_lif")
     assert cases.run(cut, [500]) == cases.run(silenced, [500]) != cases.run(lively(graph, "exp_lif"), [500])
+
+
+def test_a_value_in_another_case_selects_if_only_one_spelling_fits(server):
+    graph = server.upload(None, [0] * 5, [], [], annotations={"side": ["Left", "Right", "mAL", "MAL"]})
+    assert list(graph.select(side="left")) == [0] and list(graph.select(side=["RIGHT", "mAL"])) == [1, 2]
+    with pytest.raises(spiked.NotFoundError, match="side='mal'"):
+        graph.select(side="mal")

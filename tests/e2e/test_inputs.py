@@ -28,6 +28,16 @@ def test_changes_land_on_their_step(network):
     assert firing(network, 20) == [3, 4, 8]
 
 
+@pytest.mark.parametrize(("origin", "expected"), [(None, [13, 14, 18, 19]), (0, [15, 16, 20, 21])])
+def test_a_pattern_begins_when_it_lands_unless_it_has_an_origin(server, origin, expected):
+    drive = spiked.Drive([0], [[1], [1], [0], [0], [0]], origin=origin)
+    for pattern in (drive, spiked.Pulse([0], 1, period=5, on_steps=2, origin=origin)):
+        network = wired(server, 1).network(MIRROR)
+        network.step(4)
+        network.change({"in": pattern}, at=13)
+        assert firing(network, 18) == expected
+
+
 def test_an_input_expires_until_it_is_renewed(network):
     network.change({"in": spiked.Drive([0], 1)}, at=2, expires_after=3)
     assert firing(network, 10) == [2, 3, 4]
@@ -85,4 +95,4 @@ def test_a_change_does_not_wait_for_a_running_step(network, background):
     (landed,) = network.change({"in": spiked.Drive([1], 1)}).steps
     eventually(lambda: network.now > landed)
     reached = network.cancel()
-    assert running.result().counts.tolist() == [0, reached - landed, 0]
+    assert running.exception().partial.counts.tolist() == [0, reached - landed, 0]

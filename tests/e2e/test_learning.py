@@ -134,3 +134,28 @@ def test_bad_rules_and_edges_are_refused(server):
     assert len(network.gains().edges) == 0
     with pytest.raises(spiked.SpikedError, match="exp_lif"):
         graph.network(spiked.ExpLIF()).learn([0])
+
+
+@pytest.mark.parametrize("then", ["gains", "reset", "fork", "freeze", "learn"])
+def test_a_reward_for_the_present_step_counts_before_whatever_comes_next(server, then):
+    graph = server.generate(None, 300, 6000, seed=2)
+
+    def trained():
+        network = graph.network(spiked.Tick(kicks=40), seed=3)
+        network.learn(range(0, 6000, 2), spiked.LearningRule(rate=0.3))
+        network.step(60)
+        network.change(reward=1.5)
+        return network
+
+    stepped, network = trained(), trained()
+    stepped.step(1)
+    if then == "reset":
+        network.reset(keep_gains=True)
+    elif then == "fork":
+        network = network.fork()
+    elif then == "freeze":
+        network.freeze()
+    elif then == "learn":
+        network.learn([])
+    assert (stepped.gains().values != 1).any()
+    assert np.array_equal(network.gains().values, stepped.gains().values)

@@ -36,10 +36,10 @@ def test_one_round_trip_carries_inputs_and_a_reward_and_returns_everything(serve
     for network in (looped, stepped):
         network.set_readout("out", READOUT)
         network.learn(range(200))
-    wishes = {"spikes": True, "groups": [range(20), range(20, 200)], "readouts": "out", "rates": "out"}
+    outputs = {"spikes": True, "groups": [range(20), range(20, 200)], "readouts": "out", "rates": "out"}
     answer = {}
-    for frame in looped.loop(5, periods=30, **wishes):
-        expected = stepped.step(5, **answer, **wishes)
+    for frame in looped.loop(5, periods=30, **outputs):
+        expected = stepped.step(5, **answer, **outputs)
         assert (frame.first_step, frame.step) == (5 * frame.period, 5 * frame.period + 5)
         assert_same_bits(frame.spikes.indices, expected.spikes.indices)
         assert_same_bits(frame.groups, expected.groups)

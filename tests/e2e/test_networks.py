@@ -73,7 +73,7 @@ def test_counts_groups_and_chosen_spikes_agree_with_all_spikes(server, kind):
     assert sum(half.groups for half in halves).tolist() == [counts[list(group)].sum() for group in groups]
     assert sum(half.spike_count for half in halves) == len(spikes) == network.info().spikes
     assert np.concatenate([half.spikes.steps for half in halves]).tolist() == spikes.steps_of(chosen).tolist()
-    assert_same_bits(lively(graph, kind).step(400, counts=True).counts, counts.astype(np.uint64))
+    assert_same_bits(lively(graph, kind).step(400, counts=True).counts, counts)
 
 
 def test_a_step_of_no_length_only_changes_inputs(server):
@@ -145,8 +145,8 @@ def test_a_long_step_delays_no_one_and_reports_where_it_was_cancelled(server, ba
     assert lively(graph, kind).step(10).step == 10
     assert network.info().target_step == FOR_EVER
     reached = network.cancel()
-    result = running.result()
-    assert result.cancelled
+    assert isinstance(running.exception(), spiked.CancelledError)
+    result = running.exception().partial
     assert result.step == reached == network.now < FOR_EVER
     twin = lively(graph, kind)
     assert_same_bits(result.counts, twin.step(reached, counts=True).counts)

@@ -159,13 +159,12 @@ def test_a_bad_readout_leaves_the_old_one(server, readout, cause):
     assert network.step(readouts="out").readouts["out"].tolist() == [4]
 
 
-def test_a_matrix_of_3584_squared_fits_a_request_and_a_larger_one_names_the_limit(server, unsanitised):
+def test_a_matrix_larger_than_one_message_travels_in_pieces(server, unsanitised):
     graph = server.generate(None, 4096, 40_000)
     network = graph.network(spiked.Tick())
-    weights = np.random.default_rng(0).standard_normal((3584, 3584), np.float32)
-    network.set_readout("wide", spiked.Readout(graph.all[:3584], weights))
-    with pytest.raises(spiked.LimitError, match=str(server.limits.request_bytes)):
-        network.set_readout("wide", spiked.Readout(graph.all, np.zeros((4096, 4096), np.float32)))
+    weights = np.random.default_rng(0).standard_normal((4100, 4096), np.float32)
+    assert weights.nbytes > 64 << 20
+    network.set_readout("wide", spiked.Readout(graph.all, weights))
     result = network.step(50, readouts="wide", rates="wide")
     rates = result.rates["wide"].astype(np.float64)
     assert rates.any()

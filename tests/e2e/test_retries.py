@@ -41,7 +41,8 @@ def test_a_step_that_is_still_running_is_not_started_again(remote, proxy, backgr
     before = network.now
     eventually(lambda: network.now > before)
     reached = network.cancel()
-    assert (running.result().first_step, running.result().step) == (0, reached)
+    result = running.exception().partial
+    assert (result.first_step, result.step) == (0, reached)
     assert network.info().target_step == reached
 
 

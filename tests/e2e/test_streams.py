@@ -6,6 +6,7 @@ from concurrent import futures
 import numpy as np
 import pytest
 
+import spiked
 from tests.support import cases
 from tests.support.networks import ALL_FIRE, assert_same_bits, eventually, lively, lively_graph, wired
 
@@ -85,7 +86,7 @@ def test_a_held_network_can_be_released(storm, background, release):
     running = background(storm.step, STEPS)
     eventually(lambda: storm.now)
     stream.close() if release == "unsubscribe" else storm.cancel()
-    assert running.result().cancelled == (release == "cancel")
+    assert isinstance(running.exception(), spiked.CancelledError if release == "cancel" else type(None))
 
 
 @pytest.mark.parametrize("ending", ["reset", "delete"])

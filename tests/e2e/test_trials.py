@@ -36,9 +36,14 @@ def test_any_trial_reruns_alone_from_its_seed(server, kind):
     readout = spiked.Readout(range(45), np.random.default_rng(0).normal(size=(3, 45)), [1, 2, 3])
     extra = spiked.Silence(range(10)) if kind == "exp_lif" else spiked.Pulse([50], 0.5)
     own = [{}, {"extra": extra}]
-    wishes = {"spikes": True, "counts": True, "groups": [range(30), [199]]}
+    outputs = {"spikes": True, "counts": True, "groups": [range(30), [199]]}
     trials = batch(
-        graph, kind, conditions=[spiked.Condition(inputs=i) for i in own], trials=3, readout=readout, **wishes
+        graph,
+        kind,
+        conditions=[spiked.Condition(inputs=i) for i in own],
+        trials=3,
+        readout=readout,
+        **outputs,
     )
     assert [(trial.trial, trial.condition) for trial in trials] == [(k, k // 3) for k in range(6)]
     assert trials[0].seed == 7
@@ -46,7 +51,7 @@ def test_any_trial_reruns_alone_from_its_seed(server, kind):
     for trial in trials:
         network = graph.network(model, seed=trial.seed, inputs={**inputs, **own[trial.condition]})
         network.set_readout("out", readout)
-        alone = network.step(150, readouts="out", rates="out", **wishes)
+        alone = network.step(150, readouts="out", rates="out", **outputs)
         assert spike_digests([alone]) == spike_digests([trial])
         assert alone.spike_count == trial.spike_count
         assert_same_bits(trial.counts, alone.counts)
@@ -108,7 +113,7 @@ def test_a_job_survives_its_client_and_resumes_where_it_was_read(server, daemon)
         early = list(itertools.islice(job, 3))
     reports = []
     later = server.job("screen").wait(progress=lambda done, total: reports.append((done, total)))
-    assert {trial.trial for trial in (*early, *later)} == set(range(40))
+    assert len(early) == 3 and [trial.trial for trial in later] == list(range(40))
     assert reports[-1] == (40, 40)
     expected = batch(graph, "exp_lif", trials=40)
     assert all((trial.counts == expected[trial.trial].counts).all() for trial in later)
@@ -121,7 +126,7 @@ def test_a_vast_job_yields_results_at_once_and_can_be_cancelled(server):
     with pytest.raises(spiked.ConflictError):
         graph.delete()
     job.cancel()
-    rest, info = job.wait(), job.info()
+    rest, info = list(job), job.info()
     assert info.state == job_pb2.JOB_STATE_CANCELLED
     assert 1 + len(rest) == info.finished < info.trials
     assert first.trial not in [trial.trial for trial in rest]
@@ -156,7 +161,7 @@ def test_an_endless_trial_delays_no_one_and_can_be_cancelled(server, kind):
     assert len(batch(graph, kind, trials=3)) == 3
     assert graph.network(model).step(10).step == 10
     job.cancel()
-    assert len(job.wait()) == 0
+    assert list(job) == []
 
 
 def test_trials_that_run_away_finish_exactly_and_hold_up_no_others(server):
@@ -169,7 +174,9 @@ def test_trials_that_run_away_finish_exactly_and_hold_up_no_others(server):
     order = [trial.trial for trial in finished]
     assert order.index(0) > 15
     runaway = finished[order.index(0)]
-    alone = graph.network(spiked.ExpLIF(), seed=runaway.seed, inputs={"on": spiked.Poisson([1], 1000)})
+    alone = graph.network(
+        spiked.ExpLIF(), seed=runaway.seed, inputs={"on": spiked.Poisson([1], 1000, refractory=False)}
+    )
     assert_same_bits(runaway.counts, alone.step(3000, counts=True).counts)
     assert runaway.spike_count > 50 * size
 

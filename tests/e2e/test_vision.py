@@ -74,3 +74,27 @@ def test_bad_images_and_coordinates_are_refused(server, setting):
     with pytest.raises(spiked.InvalidError):
         network.step(inputs={"eye": setting})
     assert seen(network, None).tolist() == [0.5]
+
+
+@pytest.mark.parametrize(
+    ("image", "cause"),
+    [
+        (np.array([[3, 200]], np.uint16), "white level"),
+        (np.array([[0, 4095]], np.int32), "range is 0 to 4095"),
+        (np.array([[-3, 100]], np.int8), "range is -3 to 100"),
+        (np.array([[0, 128]], np.float32), "range is 0 to 128"),
+        (np.array([[-0.5, 0.5]]), "range is -0.5 to 0.5"),
+    ],
+)
+def test_an_image_whose_white_is_in_doubt_is_refused(server, image, cause):
+    graph = wired(server, 1)
+    network = graph.network(GLASS, inputs={"eye": spiked.Vision([0], [1], [0])})
+    for setting in (image, spiked.Vision([0], [1], [0], image=image)):
+        with pytest.raises(spiked.InvalidError, match=cause):
+            network.step(inputs={"eye": setting})
+
+
+def test_lists_masks_and_half_floats_are_images(server):
+    network = wired(server, 1).network(GLASS, inputs={"eye": spiked.Vision([0], [1], [0])})
+    for white in ([[0, 255]], np.array([[False, True]]), np.array([[0, 1]], np.float16)):
+        assert seen(network, white).tolist() == [1]

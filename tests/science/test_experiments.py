@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 import spiked
-from spiked.experiments import _tally
+from spiked.experiments import _running
+from tests.support.networks import wired
 
 SHORT = {"trials": 4, "seconds": 0.2, "seed": 7}
 
@@ -43,7 +44,7 @@ def test_a_screen_finds_the_pathway(brain, sugar, mn9):
     assert named["rate_hz"].tolist()[2:] == by_type.loc["relay", "rate_hz"].tolist()
     single = spiked.screen(brain, relay, **{**options, "record": mn9})
     assert single["silenced"].tolist() == ["(none)", *map(str, relay)]
-    assert single["silenced_label"].tolist() == ["(none)", "relay", "relay"]
+    assert single["silenced_label"].tolist() == ["(none)", "relay (1 of 2)", "relay (1 of 2)"]
     assert (single["change_hz"][1:] < 0).all()
 
 
@@ -59,7 +60,7 @@ def test_a_grid_crosses_two_stimuli(brain, sugar, mn9):
 
 def test_cutting_into_jobs_changes_nothing(brain, sugar, monkeypatch):
     whole = spiked.sweep(brain, sugar, range(0, 200, 40), **SHORT)
-    monkeypatch.setattr(_tally, "_TRIALS_PER_JOB", 9)
+    monkeypatch.setattr(_running, "_TRIALS_PER_JOB", 9)
     assert spiked.sweep(brain, sugar, range(0, 200, 40), **SHORT).equals(whole)
 
 
@@ -96,6 +97,32 @@ def test_a_shuffled_control(brain, sugar, mn9):
     assert control.digest in rerun.attrs["recipe"]
 
 
+@pytest.mark.parametrize("within", ["side", ["side", "type"]])
+def test_a_shuffle_can_keep_to_annotations(server, within):
+    rng, size = np.random.default_rng(4), 120
+    columns = {"side": rng.choice(["left", "right"], size), "cell_type": rng.choice(["a", "b", ""], size)}
+    pairs = {tuple(pair) for pair in rng.integers(0, size, (900, 2)).tolist() if pair[0] != pair[1]}
+    graph = wired(server, size, [(*pair, rng.integers(1, 99)) for pair in pairs], annotations=columns)
+    kinds = columns["side"] if within == "side" else np.char.add(columns["side"], columns["cell_type"])
+
+    def edges(of):
+        indptr, targets, weights = of.wiring()
+        return list(
+            zip(np.repeat(np.arange(size), np.diff(indptr)).tolist(), targets.tolist(), weights, strict=True)
+        )
+
+    def kept(of):
+        return sorted((a, kinds[b], weight) for a, b, weight in edges(of)), sorted(b for _, b, _ in edges(of))
+
+    control = spiked.shuffled(graph, 2, within=within)
+    assert kept(control) == kept(graph) != kept(spiked.shuffled(graph, 2))
+    new = {(a, b) for a, b, _ in edges(control) if a != b}
+    assert len(new) == len(pairs) and len(new & pairs) < len(pairs) / 3
+    assert spiked.shuffled(graph, 2, within=within) == control
+    with pytest.raises(spiked.NotFoundError, match="no annotation 'sid'; near: 'side'"):
+        spiked.shuffled(graph, within="sid")
+
+
 def test_progress(brain, sugar, capsys):
     seen = []
     spiked.sweep(brain, sugar, [10, 20], progress=lambda *state: seen.append(state), **SHORT)
@@ -106,7 +133,7 @@ def test_progress(brain, sugar, capsys):
 
 def once_a_job_runs(server, act):
     def watch():
-        while not (jobs := [job for job in server.jobs() if job.steps > 1]):
+        while not (jobs := [job for job in server.jobs() if job.steps > 1 and job.info().device_time_ns]):
             time.sleep(0.01)
         act(jobs[0])
 

@@ -63,12 +63,34 @@ def test_population_rate_is_in_hz_per_neuron(trials, sugar):
     )
 
 
+def test_each_condition_has_its_own_line(brain, sugar, mn9):
+    conditions = [spiked.Condition(poisson={sugar: hz}) for hz in (40, 160, 0, 10, 20, 30)]
+    batch = brain.trials(
+        spiked.ExpLIF(), conditions=conditions, trials=2, seconds=0.1, spikes=True, counts=sugar
+    )
+    ax = plots.population_rate(batch, sugar, bin_ms=100)
+    expected = [batch.mean_rates(condition).mean() for condition in range(6)]
+    assert [line.get_data().values[0] for line in ax.patches] == pytest.approx(expected)
+    assert texts(ax.get_legend().get_texts())[1] == "condition 1"
+    sets = {"in": sugar, "out": mn9}
+    with pytest.raises(spiked.InvalidError, match="condition="):
+        plots.population_rate(batch, sets)
+    assert (
+        plots.population_rate(batch, sets, bin_ms=100, condition=1).patches[0].get_data().values
+        == expected[1]
+    )
+    assert plots.raster(batch).get_title("right") == "Condition 0"
+    assert len(plots.raster(batch, condition=1).collections[0].get_offsets()) == len(batch[2].spikes)
+
+
 def test_traces_and_a_later_step(brain, sugar, mn9):
     network = brain.network(spiked.ExpLIF(), inputs={"sugar": spiked.Poisson(sugar, 150)})
     network.step(seconds=0.1)
     result = network.step(seconds=0.1, traces=mn9, spikes=True)
     (line,) = plots.traces(result).lines
     assert np.array_equal(line.get_ydata(), result.traces.values[:, 0])
+    assert line.axes.get_ylabel() == "Membrane potential (mV)"
+    assert plots.traces(network.fork().step(9, traces=mn9, trace_variable="g")).get_ylabel() == "g (mV)"
     ax = plots.raster(result)
     assert ax.get_xlim() == pytest.approx((0.1, 0.2))
     assert np.sort(ax.collections[0].get_offsets()[:, 0]).tolist() == pytest.approx(result.spikes.seconds)
@@ -89,6 +111,9 @@ def test_heat_maps(brain, sugar, mn9):
         brain, sugar, [0, 80, 150], brain.select(sub_class="bitter"), [0, 100], record=mn9, **short
     )
     assert plots.heatmap(grid).images[0].get_array()[1].tolist() == grid["rate_hz"][::2].tolist()
+
+    with pytest.raises(spiked.InvalidError, match="one experiment at a time"):
+        plots.heatmap(pd.concat([grid, grid]))
 
     screen = spiked.screen(
         brain, brain.all - sugar, by="cell_type", poisson={sugar: 150}, record=mn9, **short
@@ -141,7 +166,7 @@ def test_neo(trials, sugar, mn9):
         assert [train.annotations["neuron_id"] for train in segment.spiketrains] == [*mn9, *sugar]
         train = segment.spiketrains[0]
         assert train.rescale("ms").magnitude == pytest.approx(trial.spikes.steps_of(mn9) / 10)
-        assert (float(train.t_stop), segment.annotations["seed"]) == (0.25, trial.seed)
+        assert (float(train.t_stop), segment.annotations["seed"]) == (0.25, str(trial.seed))
 
 
 def test_a_missing_library_names_its_extra(trials, monkeypatch):

@@ -35,6 +35,11 @@ SAVED_AS = {
     "empty rows": lambda text: text.replace("\n", "\n\n,,,,\n \t\n"),
     "empty last column": lambda text: text.replace("\n", ",\n"),
     "no final newline": str.rstrip,
+    "code fence": lambda text: f"```csv\n{text}```\n",
+    "comments": lambda text: f"# from Codex to us, v783\n{text}# end\n",
+    "units": lambda text: text.replace("\n", "\n" + "," * text.split("\n")[0].count(",") + "(n)\n", 1),
+    "totals": lambda text: text + "Total" + "," * text.split("\n")[0].count(",") + "\n",
+    "full-width digits": lambda text: text.replace("2", "\uff12"),
 }
 
 
@@ -49,7 +54,9 @@ def test_spreadsheet_forms_give_the_same_graph(write, form):
     assert connectome.annotations["cell_type"] == ["2", "", "", "1"]
 
 
-@pytest.mark.parametrize("spelling", ["1200.0", "1200,00", "+1200", "1.2E+03", "1,2e3"])
+@pytest.mark.parametrize(
+    "spelling", ["1200.0", "1200,00", "+1200", "1.2E+03", "1,2e3", "1\u00a0200", "1'200"]
+)
 def test_spellings_of_a_count(write, spelling):
     assert edges_of(read_connectome(write(CODEX.replace(",", ";").replace("1200", spelling)))) == CODEX_EDGES
 
@@ -70,19 +77,27 @@ def test_other_encodings_are_an_option(write, encoding):
     ("content", "message"),
     [
         (b"", "the file is empty"),
-        (b"1,2,3\n4,5,6\n", "no source column among '1', '2', '3'"),
+        (b"1,2,3,4\n4,5,6,7\n", "no source column among '1', '2', '3', '4'"),
         (b'pre,post,count,note\n1,2,3,"odd\n2,3,4,x\n3,4,5,x\n', "row 2, column 'note'.*quote is not closed"),
         (gzip.compress(CODEX.encode())[:-20], "cannot be read"),
-        (b"PAR1 cut short", "cannot be read as parquet"),
-        (b"ARROW1 cut short", "cannot be read as feather"),
-        (b"PK\x03\x04", "save the table as CSV"),
-        (b"x" * 200_000, "row 1: over 131,072 characters"),
+        (b"x" * 200_000, "no source column"),
+        (b"x" * 5_000_000, "row 1: over 4,194,304 characters"),
+        (b"pre,post\n" + b"a,b\n" * 9000 + b"a,\xe9\n", "not utf-8 text"),
+        (b'pre,post\n1,"2\n' + b"3,4\n" * 2_500_000, "quote is not closed"),
+        (b"pre post count\n1 2 3\n\n2 3 4 5\n", "row 4: has over 3 cells"),
+        (b"pre post count\n1 2 3 4 5 6\n2 3 4\n", "row 2: has over 3 cells"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_damaged_files_are_named(write, content, message):
     with pytest.raises(DataError, match=f"edges.csv.*{message}"):
         read_connectome(write(content))
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".feather", ".xlsx", ".zip", ".npz", ".graphml", ".mtx"])
+def test_a_download_that_was_cut_short_is_named(write, suffix):
+    with pytest.raises(DataError, match=f"edges{suffix}: cannot be read as"):
+        read_connectome(write(b"PK\x03\x04 cut short", f"edges{suffix}"))
 
 
 def test_rows_are_numbered_across_blocks(write):

@@ -42,7 +42,9 @@ def test_any_rows_in_any_order_give_the_plain_sums(data):
         sums[source, target] = sums.get((source, target), 0) + count
     found = [
         read_connectome(
-            pd.DataFrame(order, columns=["pre", "post", "weight"], dtype=object), threshold=threshold
+            pd.DataFrame(order, columns=["pre", "post", "weight"], dtype=object),
+            threshold=threshold,
+            id_kind="integers",
         )
         for order in (rows, data.draw(st.permutations(rows)))
     ]
@@ -125,10 +127,10 @@ def test_ids_kept_as_text_are_still_ids(write):
         ("1,2,3\n1,-2,3", "row 3, column 'post': '-2' is not an integer id"),
         ("1,2,3\n1,,3", "row 3, column 'post': the empty cell names no neuron"),
         ("1,2,3\n\n  \n1,3,0.5", "row 5, column 'weight': '0.5' is not a whole number"),
-        ("1,2,1.200", "'1.200' is not a whole number"),
+        ("1,2,1.200", "'1.200' may be a fraction or have a thousands separator"),
         ("1,2,", "the empty cell is not a whole number"),
-        ("1,2,3\n4,5,6\nTotal,,9", "row 4, column 'pre': 'Total' is not an integer id"),
-        ("1,2,3\n1,2", "row 3: '1,2' has 2 cells, but the header in row 1 has 3"),
+        ("1,2,3\n4,5,6\nMean,,9", "row 4, column 'pre': 'Mean' is not an integer id"),
+        ("1,2,3\n1,2", "row 3: '1,2' has 2 cells, but the table has 3 columns"),
         ("a,b,3\na,#N/A,3", "row 3, column 'post': '#N/A' stands for a missing value"),
         ("aval,b,3\nb,AVAL,3", "'aval' and 'AVAL' differ only in letter case"),
         (f"{A},{B},30000\n{A},{B},2768", f"the weight of {A} -> {B}, 32768, does not fit"),
@@ -168,22 +170,27 @@ def test_float_ids_are_refused_unless_exact():
 
 def test_electrical_rows_are_summed_only_on_request(write):
     path = write("Source,Target,Weight,Mode\na,b,3,Chemical\na,b,4,electrical\nb,c,1,Gap Junction\n")
+    gaps = {("a", "b"): 4, ("b", "a"): 4, ("b", "c"): 1, ("c", "b"): 1}
     with pytest.warns(DataWarning, match="2 electrical rows were left out"):
         assert edges_of(read_connectome(path)) == {("a", "b"): 3}
-    assert edges_of(read_connectome(path, electrical="only")) == {("a", "b"): 4, ("b", "c"): 1}
-    assert edges_of(read_connectome(path, electrical="sum")) == {("a", "b"): 7, ("b", "c"): 1}
-    with pytest.raises(DataError, match="row 3, column 'type': 'elektrisch' is neither"):
-        read_connectome(write("pre,post,weight,type\na,b,3,chemical\na,b,4,elektrisch\n"))
+    assert edges_of(read_connectome(path, electrical="only")) == gaps
+    assert edges_of(read_connectome(path, electrical="sum")) == gaps | {("a", "b"): 7}
+    with pytest.raises(DataError, match="row 3, column 'type': 'ephaptic' is neither"):
+        read_connectome(write("pre,post,weight,type\na,b,3,chemical\na,b,4,ephaptic\n"))
 
 
 def test_kinds_of_rows_that_are_not_understood_are_reported(write):
-    with pytest.warns(DataWarning, match="taken as chemical whatever their type: 'C', 'E'"):
-        read_connectome(write("pre,post,weight,type\na,b,3,C\na,b,4,E\n"))
+    with pytest.warns(DataWarning, match="taken as chemical whatever their type: 'axonal', 'somatic'"):
+        read_connectome(write("pre,post,weight,type\na,b,3,axonal\na,b,4,somatic\n"))
+    coded = write("pre,post,weight,typ\na,b,3,0\na,b,4,2\n")
+    with pytest.raises(DataError, match="codes '0', '2' in column 'typ' may mark gap junctions"):
+        read_connectome(coded)
+    assert edges_of(read_connectome(coded, electrical="sum")) == {("a", "b"): 7}
 
 
-def test_a_column_of_lists_is_refused():
-    with pytest.raises(DataError, match="unusable type.*list"):
-        read_connectome({"pre": [1], "post": [2], "count": [3], "nt_type": [["GABA", "ACH"]]})
+def test_a_column_of_records_is_refused():
+    with pytest.raises(DataError, match="unusable type.*struct"):
+        read_connectome({"pre": [1], "post": [2], "count": [3], "nt_type": [{"GABA": 0.9}]})
 
 
 def test_signs_in_words(write):
@@ -226,7 +233,7 @@ def test_a_sign_column_comes_before_transmitters_unless_a_rule_is_given(write):
     with pytest.raises(DataError, match="no table has the sign column 'polarity'"):
         read_connectome(edges, cells, sign="polarity")
     with pytest.raises(DataError, match="row 3, column 'Excitatory': '0' is not a sign"):
-        read_connectome(write("pre,post,count,Excitatory\n1,2,3,1\n2,1,3,0\n"))
+        read_connectome(write("pre,post,count,Excitatory\n1,2,3,-1\n2,1,3,0\n"))
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow.parquet
 import pytest
 from brian2 import Hz, ms, mV
+from matplotlib.figure import Figure
 
 import spiked
 from spiked import shiu
@@ -77,6 +78,15 @@ def test_the_file_has_the_published_schema(config, data):
     assert pyarrow.parquet.read_schema(ours).equals(pyarrow.parquet.read_schema(theirs))
     published = pd.read_parquet(theirs)["t"]
     assert np.array_equal(published, np.rint(published / 0.0001) * 0.0001)  # times round as ours do
+
+
+def test_the_plots_read_the_file(config):
+    table = run(config, "sugar", [A])
+    ax = spiked.plots.population_rate(
+        config["path_res"] / "sugar.parquet", A, bin_ms=1e6, ax=Figure().subplots()
+    )
+    seconds = float(SHORT["t_run"]) * SHORT["n_run"]
+    assert ax.patches[0].get_data().values == pytest.approx([(table["flywire_id"] == A).sum() / seconds])
 
 
 def test_a_result_is_kept_unless_forced(config, capsys):

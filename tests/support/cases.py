@@ -67,7 +67,7 @@ def inputs(graph, case):
             ),
         }
     silence = {"silenced": spiked.Silence(graph.at(case.silenced))} if len(case.silenced) else {}
-    return {"driven": spiked.Poisson(graph.at(case.driven), case.rate), **silence}
+    return {"driven": spiked.Poisson(graph.at(case.driven), case.rate, refractory=False), **silence}
 
 
 def options(graph, case):

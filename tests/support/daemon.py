@@ -28,15 +28,21 @@ def free_port():
 
 
 class Daemon:
-    """`arguments` go to spiked. It listens on ipc at `address`, and with tcp=True also at `tcp_address`."""
+    """`arguments` go to spiked. It listens on ipc at `address`, and with tcp=True also at `tcp_address`.
 
-    def __init__(self, *arguments, backend=BACKEND, state=None, tcp=False, env=None, program="spiked"):
+    It stores nothing unless it is given a `state` folder. `prefix` is a command that runs it.
+    """
+
+    def __init__(
+        self, *arguments, backend=BACKEND, state=None, tcp=False, env=None, program="spiked", prefix=()
+    ):
         # Not pytest's tmp_path, which can be too long for a socket's name.
         self.folder = Path(tempfile.mkdtemp(prefix="spiked-test-"))
         self.address = f"ipc://{self.folder}/spiked.sock"
         self.port = free_port() if tcp else None
         self.tcp_address = f"tcp://127.0.0.1:{self.port}" if tcp else None
-        self.command = [BIN / program, "--exit-with-stdin", "--listen", self.address, *map(str, arguments)]
+        self.command = [*prefix, BIN / program, "--exit-with-stdin", "--temporary", "--listen", self.address]
+        self.command += map(str, arguments)
         for flag, value in (("--listen", self.tcp_address), ("--backend", backend), ("--state", state)):
             if value is not None:
                 self.command += [flag, str(value)]

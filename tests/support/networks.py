@@ -37,7 +37,7 @@ def lively_options(kind):
     """A model and inputs that keep a lively_graph firing."""
     if kind == "tick":
         return spiked.Tick(kicks=20), {"drive": spiked.Drive(range(20), 0.1)}
-    return spiked.ExpLIF(), {"drive": spiked.Poisson(range(20), 300)}
+    return spiked.ExpLIF(), {"drive": spiked.Poisson(range(20), 300, refractory=False)}
 
 
 def lively(graph, kind="tick", name=None, **options):

@@ -51,9 +51,13 @@ class Plain:
         self.indptr, self.targets, self.weights = (np.asarray(part).tolist() for part in wiring)
         self.size = len(self.indptr) - 1
         self.model, self.seed, self.now = model, seed, first_step
-        self.inputs = dict(inputs or {})
+        self.inputs = {name: self.begun(given) for name, given in (inputs or {}).items()}
         self.expiry = {}
         self.pending = defaultdict(list)
+
+    def begun(self, given):
+        """A drive or pulse without an origin begins now."""
+        return replace(given, origin=self.now) if getattr(given, "origin", 0) is None else given
 
     def schedule(self, changes):
         for change in changes:
@@ -63,7 +67,7 @@ class Plain:
         if change.setting is None:
             del self.inputs[change.name]
         elif isinstance(change.setting, spiked.Input):
-            self.inputs[change.name] = change.setting
+            self.inputs[change.name] = self.begun(change.setting)
         else:
             old = self.inputs[change.name]
             field = {spiked.Drive: "values", spiked.Pulse: "amount", spiked.Poisson: "rates_hz"}[type(old)]
@@ -104,9 +108,7 @@ class Plain:
                 self.apply(change)
             fired.append(self.step())
             self.now += 1
-        return np.array([len(f) for f in fired], np.uint32), np.array(
-            [i for f in fired for i in f], np.uint32
-        )
+        return np.array([len(f) for f in fired], np.int32), np.array([i for f in fired for i in f], np.int32)
 
 
 class PlainTick(Plain):

@@ -11,7 +11,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._local import local
+from ._result_files import load_result
+from ._version import __version__ as __version__
+from .descriptions import Description
 from .errors import (
+    CancelledError,
     ConflictError,
     DeniedError,
     DisconnectedError,
@@ -29,6 +33,7 @@ from .errors import (
     UnauthenticatedError,
     UnavailableError,
     UnsupportedError,
+    WrongTypeError,
 )
 from .graph import Edit, Graph, Wiring
 from .inputs import Change, Drive, Events, Input, Noise, Poisson, Pulse, Refractory, Reward, Silence, Vision
@@ -43,10 +48,13 @@ from .selection import Neurons, Selection
 from .server import Server, connect
 from .streams import Chunk, Stream
 from .trials import Trial, Trials
+from .variants import Variant
 
 if TYPE_CHECKING:
+    from . import circuits as circuits
     from . import cluster as cluster
     from . import export as export
+    from . import nir as nir
     from . import plots as plots
     from . import shiu as shiu
     from .experiments import grid as grid
@@ -61,12 +69,14 @@ if TYPE_CHECKING:
     from .importing import shuffled as shuffled
 
 __all__ = [
+    "CancelledError",
     "Change",
     "Chunk",
     "Clock",
     "Condition",
     "ConflictError",
     "DeniedError",
+    "Description",
     "DisconnectedError",
     "Drive",
     "Edit",
@@ -114,14 +124,17 @@ __all__ = [
     "UnauthenticatedError",
     "UnavailableError",
     "UnsupportedError",
+    "Variant",
     "Vision",
     "Wiring",
+    "WrongTypeError",
     "connect",
+    "load_result",
     "local",
 ]
 
 # These need optional libraries, so they load on first use.
-_LAZY_MODULES = ("cluster", "export", "plots", "shiu")
+_LAZY_MODULES = ("circuits", "cluster", "export", "nir", "plots", "shiu")
 _LAZY_NAMES = {
     "Connectome": "importing",
     "DataError": "importing",

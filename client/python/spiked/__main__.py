@@ -1,15 +1,16 @@
-"""`python -m spiked`: import a connectome, or fetch one."""
+"""`python -m spiked`: import a connectome, fetch one, watch a network, or check the installation."""
 
 import argparse
 import json
 import re
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from spiked import SpikedError, connect, fetching
+from spiked import Network, NotFoundError, Server, SpikedError, _doctor, connect, fetching
 
 _IMPORT_EXAMPLES = """examples:
   python -m spiked import connections.csv.gz --neurons classification.csv.gz neurons.csv.gz \\
@@ -34,7 +35,7 @@ def _signs(text: str) -> list[tuple[str, int]]:
 
 def _add_import(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("edges", metavar="EDGES", help="a CSV, TSV (gzipped or not), Parquet, Feather or .npz file")
+    add("edges", metavar="EDGES", help="a list of edges or a matrix; FILE#NAME is one sheet or member")
     add("--neurons", metavar="TABLE", nargs="+", action="extend", default=[], help="neuron tables")
     add("--name", help="of the graph on the daemon (default: from the name of EDGES)")
     add("--server", metavar="ADDRESS", help="the daemon (default: as for spiked.connect)")
@@ -51,6 +52,7 @@ def _add_import(parser: argparse.ArgumentParser) -> None:
         action="extend",
         help="change the transmitter rule, as in glutamate=1,dopamine=0",
     )
+    add("--unsigned", action="store_true", help="every edge excites, whatever the tables say")
     add("--electrical", choices=["drop", "only", "sum"], default="drop", help="(default: drop)")
     add("--listed-only", action="store_true", help="only the neurons of the first table")
     add(
@@ -72,11 +74,15 @@ def _add_import(parser: argparse.ArgumentParser) -> None:
     add("--transmitter", metavar="COLUMN", help="in the edges or a neuron table")
     add("--id-column", metavar="COLUMN", help="ids in the neuron tables")
     add("--id-kind", choices=["integers", "names"], help="take ids so, even if they look damaged")
+    add("--matrix-rows", choices=["sources", "targets"], help="(default: sources, or as its titles say)")
+    add("--letter-case", choices=["merge", "keep"], help="annotations that differ only in letter case")
     add("--encoding", default="utf-8", help="of text files (default: utf-8)")
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="python -m spiked", description="Bring a connectome to spiked.")
+    parser = argparse.ArgumentParser(
+        prog="python -m spiked", description="Bring a connectome to spiked, or watch it run."
+    )
     verbs = parser.add_subparsers(dest="verb", required=True)
     about = "read a connectome's files and upload the graph to a daemon"
     layout = argparse.RawDescriptionHelpFormatter
@@ -90,6 +96,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--folder", help="where to keep them (default: the user's cache)")
     add("--url", help="a mirror that has both files")
     add("--json", action="store_true", help="print one JSON object")
+    about = "serve a page that shows a network's activity, and steers it"
+    add = verbs.add_parser("view", help=about, description=about).add_argument
+    add("network", metavar="NETWORK", nargs="?", help="its name or id (default: the only one)")
+    add("--owner", default="", help="of a network that was shared with you")
+    add("--server", metavar="ADDRESS", help="the daemon (default: as for spiked.connect)")
+    add("--positions", metavar="TABLE", help="neurons' x, y and z, or Codex's coordinates")
+    add("--port", type=int, default=0, help="on this machine's loopback (default: any that is free)")
+    add("--no-browser", action="store_true", help="only print the address")
+    about = "say which daemons this client would use, and which back end and why"
+    verbs.add_parser("doctor", help=about, description=about)
     return parser
 
 
@@ -141,12 +157,40 @@ def _fetch(options: dict[str, Any]) -> None:
         print(*map(_plain, files), sep="\n")
 
 
+def _network(server: Server, key: str | None, owner: str) -> Network:
+    networks = [network for network in server.networks() if owner in ("", network.owner)]
+    if key is not None:
+        named = [network for network in networks if network.name == key]
+        found = named or [network for network in networks if str(network.id) == key]
+        return found[0] if len(found) == 1 else server.network(key, owner=owner)
+    if len(networks) != 1:
+        names = [x.name if x.owner == server.user else f"{x.name} --owner {x.owner}" for x in networks]
+        raise NotFoundError(f"name a network: {', '.join(names)}" if names else "there is no network to view")
+    return networks[0]
+
+
+def _view(options: dict[str, Any]) -> None:
+    with connect(options["server"]) as server:
+        network = _network(server, options["network"], options["owner"])
+        browser = False if options["no_browser"] else None
+        viewer = network.view(positions=options["positions"], port=options["port"], browser=browser)
+        for ending in (signal.SIGTERM, signal.SIGHUP):  # as for Ctrl-C, so that no stream is left behind
+            signal.signal(ending, signal.default_int_handler)
+        print(f"Whoever has this address can see and steer {_plain(network.name)}:", file=sys.stderr)
+        print(viewer.address, flush=True)
+        viewer.wait()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0, 1 for a failure or 130 for Ctrl-C. A wrong command line exits with 2."""
     options = vars(_parser().parse_args(arguments))
     verb = options.pop("verb")
     try:
-        {"import": _import, "fetch": _fetch}[verb](options)
+        if verb == "doctor":
+            lines, status = _doctor.report()
+            print(*map(_plain, lines), sep="\n")
+            return min(abs(status), 1)
+        {"import": _import, "fetch": _fetch, "view": _view}[verb](options)
     except (SpikedError, OSError, ModuleNotFoundError) as error:
         print(f"spiked {verb}: {_plain(error)}", file=sys.stderr)
         return 1

@@ -4,13 +4,25 @@ from __future__ import annotations
 
 import math
 import operator
+import os
+import reprlib
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
-from .errors import InvalidError
+import numpy as np
+
+from ._hints import near
+from .errors import InvalidError, WrongTypeError
 
 K = TypeVar("K")
 T = TypeVar("T")
+Keywords = TypeVar("Keywords", bound=Mapping[str, object])
+
+
+def wrong_type(value: object, what: str, wanted: str) -> WrongTypeError:
+    shown = "None" if value is None else f"{type(value).__name__} ({reprlib.repr(value)})"
+    return WrongTypeError(f"{what} must be {wanted}, not {shown}")
 
 
 def whole(value: Any, what: str, bits: int = 64) -> int:
@@ -18,15 +30,47 @@ def whole(value: Any, what: str, bits: int = 64) -> int:
     try:
         number = operator.index(value)
     except TypeError:
-        raise InvalidError(f"{what} must be a whole number, not {value!r}") from None
+        number = None
+    if number is None or isinstance(value, bool):
+        raise wrong_type(value, what, "a whole number")
     if not 0 <= number < 1 << bits:
         raise InvalidError(f"{what} must be from 0 to {(1 << bits) - 1}, not {number}")
     return number
 
 
+def real(value: Any, what: str) -> float:
+    """Any single number, such as a NumPy scalar. Unlike `float`, it refuses text."""
+    if not isinstance(value, str | bytes | complex):
+        try:
+            return float(value)
+        except (TypeError, ValueError):
+            pass
+        except OverflowError:
+            raise InvalidError(f"{what} is too large for a float") from None
+    raise wrong_type(value, what, "a number")
+
+
+def flag(value: object, what: str) -> bool:
+    if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
+        raise wrong_type(value, what, "True or False")
+    return bool(value)
+
+
+def text(value: object, what: str) -> str:
+    if not isinstance(value, str):
+        raise wrong_type(value, what, "text")
+    return value
+
+
+def file_path(value: object, what: str = "path") -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise wrong_type(value, what, "a file's path")
+    return Path(value)
+
+
 def milliseconds(seconds: float, what: str) -> int:
     """For a 32-bit field. A longer time, infinity included, becomes the longest that fits."""
-    if not seconds >= 0:
+    if not (seconds := real(seconds, what)) >= 0:
         raise InvalidError(f"{what} must be 0 or more, not {seconds}")
     return round(min(seconds * 1000, 2**32 - 1))
 
@@ -40,14 +84,28 @@ def positive(value: Any, what: str, bits: int = 64) -> int:
 
 def instance(value: object, kind: type[T], what: str) -> T:
     if not isinstance(value, kind):
-        raise InvalidError(f"{what} must be of type {kind.__name__}, not {type(value).__name__}")
+        raise wrong_type(value, what, f"of type {kind.__name__}")
     return value
 
 
-def by_key(value: Mapping[K, T], what: str) -> Iterable[tuple[K, T]]:
+def each(values: Iterable[T], what: str) -> list[T]:
+    """The members of a list or other iterable. Text and dictionaries, which also iterate, are refused."""
+    if isinstance(values, str | bytes | Mapping) or not np.iterable(values):
+        raise wrong_type(values, what, "a list")
+    return list(values)
+
+
+def by_key(value: Mapping[K, T] | None, what: str) -> Iterable[tuple[K, T]]:
+    """The items of a dictionary; none for None."""
+    if value is None:
+        return ()
     if not isinstance(value, Mapping):
-        raise InvalidError(f"{what} must be a dictionary, not {type(value).__name__}")
+        raise wrong_type(value, what, "a dictionary")
     return value.items()
+
+
+def by_name(value: Mapping[str, T] | None, what: str) -> list[tuple[str, T]]:
+    return [(text(name, f"each key of {what}"), item) for name, item in by_key(value, what)]
 
 
 def duration(steps: int | None, seconds: float | None, dt_ms: float) -> int:
@@ -56,7 +114,15 @@ def duration(steps: int | None, seconds: float | None, dt_ms: float) -> int:
         raise InvalidError("give the length as either steps or seconds")
     if seconds is None:
         return whole(steps, "steps")
+    seconds = real(seconds, "seconds")
     exact = seconds * 1000 / dt_ms if dt_ms > 0 else math.nan
     if not math.isfinite(exact) or not math.isclose(exact, round(exact), rel_tol=1e-9):
         raise InvalidError(f"{seconds} s is not a whole number of steps of {dt_ms} ms")
     return whole(round(exact), "the length in steps")
+
+
+def given_keywords(keywords: Keywords, known: Iterable[str]) -> Keywords:
+    """Those that are not None, which stands for a keyword left out. An unknown keyword is refused."""
+    for key in keywords.keys() - known:
+        raise WrongTypeError(f"unexpected keyword {key!r}; {near(key, known)}")
+    return cast(Keywords, {key: value for key, value in keywords.items() if value is not None})

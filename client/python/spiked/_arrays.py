@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from ._arguments import wrong_type
 from .errors import InvalidError
 from .v1 import common_pb2 as pb
 
@@ -19,6 +20,8 @@ _TYPES: dict[np.dtype[Any], pb.DataType] = {
     np.dtype("<u2"): pb.DATA_TYPE_BF16,  # NumPy has no BF16, so its bit patterns stand in
     np.dtype("<f4"): pb.DATA_TYPE_F32,
     np.dtype("<f8"): pb.DATA_TYPE_F64,
+    np.dtype("<i4"): pb.DATA_TYPE_I32,
+    np.dtype("<i8"): pb.DATA_TYPE_I64,
 }
 _DTYPES = {code: dtype for dtype, code in _TYPES.items()}
 _LARGEST_SURE_INTEGER = 2**53
@@ -29,16 +32,25 @@ def _refuse(what: str, values: NDArray[Any], bad: NDArray[np.bool_], why: str) -
     return InvalidError(f"{what}: {values.flat[position]} at position {position} {why}")
 
 
-def _numbers(values: ArrayLike, what: str) -> NDArray[Any]:
-    array = np.asarray(values)
+def as_array(values: ArrayLike, what: str) -> NDArray[Any]:
+    if hasattr(values, "_is_selection"):  # NumPy would take its ids for positions, edges or amounts
+        raise wrong_type(values, what, "numbers")
+    try:
+        return np.asarray(values)
+    except (TypeError, ValueError):
+        raise wrong_type(values, what, "numbers, in rows of equal length") from None
+
+
+def numbers(values: ArrayLike, what: str) -> NDArray[Any]:
+    array = as_array(values, what)
     if array.dtype.kind not in "biuf":
-        raise InvalidError(f"{what} must be numbers, not {array.dtype}")
+        raise wrong_type(values, what, "numbers")
     return array
 
 
 def integers(values: ArrayLike, dtype: DTypeLike, what: str) -> NDArray[Any]:
     """The same whole numbers in this type."""
-    array = np.asarray(values)
+    array = as_array(values, what)
     if array.dtype == dtype:
         return array
     listed = isinstance(values, list | tuple) or array.dtype == object
@@ -46,9 +58,9 @@ def integers(values: ArrayLike, dtype: DTypeLike, what: str) -> NDArray[Any]:
         # NumPy turns a list into floats when only some of its integers need all 64 bits.
         array = np.array(values, dtype=object)
         if not all(isinstance(value, int | np.integer) for value in array.flat):
-            array = _numbers(array.tolist(), what)
+            array = numbers(array.tolist(), what)
     else:
-        array = _numbers(array, what)
+        array = numbers(values, what)
     if array.dtype.kind == "f":
         doubtful = (array != np.rint(array)) | (np.abs(array) >= min(_LARGEST_SURE_INTEGER, _exact(array)))
         if doubtful.any():
@@ -67,7 +79,7 @@ def _exact(array: NDArray[Any]) -> int:
 
 def floats(values: ArrayLike, dtype: DTypeLike, what: str) -> NDArray[Any]:
     """The nearest values of this float type."""
-    array = _numbers(values, what)
+    array = numbers(values, what)
     if array.dtype == dtype:
         return array
     with np.errstate(over="ignore"):
@@ -80,7 +92,7 @@ def floats(values: ArrayLike, dtype: DTypeLike, what: str) -> NDArray[Any]:
 
 def reals(values: ArrayLike, what: str) -> NDArray[Any]:
     """As F32 if they are that already, and otherwise as F64."""
-    array = _numbers(values, what)
+    array = numbers(values, what)
     return array if array.dtype == np.float32 else floats(array, np.float64, what)
 
 
@@ -107,3 +119,9 @@ def pack(array: NDArray[Any]) -> pb.Array:
 def unpack(message: pb.Array, if_missing: DTypeLike = np.uint8) -> NDArray[Any]:
     """A read-only view of the message's data."""
     return np.frombuffer(message.data, _DTYPES.get(message.type, if_missing))
+
+
+def unpack_signed(message: pb.Array, stored_as: type[np.uint32] | type[np.uint64]) -> NDArray[Any]:
+    """As `unpack`, for counts and positions. They are far below the sign bit, and users subtract them."""
+    values = unpack(message, stored_as)
+    return values.view(f"<i{values.itemsize}")

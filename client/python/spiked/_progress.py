@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from ._arguments import flag
 from ._extras import require
 
 Progress = bool | Callable[[int, int], None]
@@ -15,7 +16,7 @@ Progress = bool | Callable[[int, int], None]
 def reporter(progress: Progress, total: int, unit: str) -> Iterator[Callable[[int], None]]:
     if callable(progress):
         yield lambda done: progress(done, total)
-    elif progress:
+    elif flag(progress, "progress, unless it is a function,"):
         with require("tqdm.auto", "data").tqdm(total=total, unit=unit) as bar:
             yield lambda done: bar.update(done - bar.n)
     else:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from . import errors
-from ._arguments import whole
-from ._arrays import fill, reals, unpack
+from ._arguments import real, text, whole, wrong_type
+from ._arrays import fill, numbers, reals, unpack
 from ._transport import Watcher
 from .inputs import Change, Input, Reward, image_message
+from .outputs import Query, StepResult
 from .v1 import input_pb2, rpc_pb2
 from .v1 import network_pb2 as pb
 
@@ -48,13 +48,15 @@ def _update(network: Network, name: str, values: NDArray[Any], update: input_pb2
 
 
 def _write(network: Network, change: Change | Reward, message: input_pb2.InputChange) -> None:
+    if not isinstance(change, Change | Reward):
+        raise wrong_type(change, "each of changes", "a Change or a Reward")
     if change.at is not None:
         message.at_step = whole(change.at, "at")
     if isinstance(change, Reward):
-        message.reward = change.amount
+        message.reward = real(change.amount, "a reward's amount")
         return
-    if change.expires_after:
-        message.expires_after = whole(change.expires_after, "expires_after")
+    text(change.name, "an input's name")
+    message.expires_after = whole(change.expires_after, "expires_after")
     if change.setting is None:
         message.remove = change.name
     elif isinstance(change.setting, Input):
@@ -68,7 +70,12 @@ def _write(network: Network, change: Change | Reward, message: input_pb2.InputCh
             kind=message.define.WhichOneof("kind"), neurons=size
         )
     else:
-        _update(network, change.name, np.asarray(change.setting), message.update)
+        _update(
+            network,
+            change.name,
+            numbers(change.setting, f"the setting of inputs[{change.name!r}]"),
+            message.update,
+        )
 
 
 def add_changes(
@@ -86,7 +93,7 @@ def add_changes(
 
 
 def run(
-    network: Network, request: rpc_pb2.Request, report: Callable[[int], None] | None = None
+    network: Network, request: rpc_pb2.Request, query: Query, report: Callable[[int], None] | None = None
 ) -> list[pb.StepResult]:
     """Sends a Step, and more for as long as replies come back full."""
     replies: list[pb.StepResult] = []
@@ -105,15 +112,21 @@ def run(
         reply: pb.StepResult = network.server._transport.send(request, Watcher(waiting, interrupt))
         replies.append(reply)
         if interrupted:
-            raise errors.StepInterrupted(reply.step)
+            raise errors.StepInterrupted(reply.step, StepResult(query, replies))
         if reply.end == pb.STEP_END_FAILED:
             failure = errors.from_message(reply.failure)
             raise type(failure)(f"stopped at step {reply.step}: {failure}")
         done = reply.step - replies[0].first_step
         if report is not None:
             report(done)
-        if reply.end != pb.STEP_END_REPLY_FULL or done == total:
+        if done == total:
             return replies
+        if reply.end != pb.STEP_END_REPLY_FULL:
+            raise errors.CancelledError(
+                f"the Step was cancelled at step {reply.step}, after {done} of its {total} steps; "
+                "this error's `partial` has their outputs",
+                StepResult(query, replies),
+            )
         rest = pb.Step(
             network=network._ref, steps=total - done, outputs=request.step.outputs, expected_step=reply.step
         )

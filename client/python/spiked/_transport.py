@@ -18,8 +18,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 from . import errors
-from ._connections import FAILURES, Connection, Endpoint, connect
-from .v1 import rpc_pb2
+from ._compatibility import explain
+from ._connections import Connection, Endpoint
+from .v1 import rpc_pb2, storage_pb2
 
 _POLL_MS = 100  # how often a wait tells its watcher, and looks at the time
 _REDIAL_SECONDS = 0.05
@@ -36,11 +37,15 @@ class Watcher:
     interrupted: Callable[[], None]  # hurries the reply, which is then still waited for
 
 
-def _result(reply: bytes | memoryview) -> Any:
+def _result(
+    reply: bytes | bytearray | memoryview, read_file: Callable[[storage_pb2.File], bytearray] | None = None
+) -> Any:
     response = rpc_pb2.Response.FromString(bytes(reply))
     member = response.WhichOneof("result")
     if member == "error":
         raise errors.from_message(response.error)
+    if member == "in_file" and read_file:  # the reply was too large for one message
+        return _result(read_file(response.in_file))
     if member is None:
         raise errors.UnsupportedError("the server's reply is of a kind that this client does not know")
     return getattr(response, member)
@@ -55,7 +60,7 @@ class _Channel:
         self.sequence = 0
 
     def connect(self) -> Connection:
-        self._connection = connection = connect(self._endpoint)
+        self._connection = connection = Connection(self._endpoint)
         return connection
 
     def disconnect(self) -> None:
@@ -81,7 +86,7 @@ class _Channel:
                 return self._receive(connection, watcher, sent)
             except errors.SpikedError:
                 raise
-            except FAILURES as error:
+            except OSError as error:
                 self.disconnect()
                 now, allowance = time.monotonic(), self._endpoint.retry_seconds
                 # A connection that lasted has earned a fresh allowance of retries.
@@ -113,7 +118,6 @@ class _Channel:
         while True:
             ready = False
             try:
-                # Python handles signals in poll, but not inside nng.
                 ready = bool(connection.poller.poll(_POLL_MS))
                 if not ready and watcher is not None:
                     watcher.waiting()
@@ -133,19 +137,16 @@ class Transport:
     """A pool of channels, so that threads do not wait for each other."""
 
     _instances: ClassVar[weakref.WeakSet[Transport]] = weakref.WeakSet()
-    _connected = False
-    _forked = False
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self._refuse_if_forked()
-        Transport._connected = True
+        self._process = os.getpid()
         self.endpoint = endpoint
         self.request_limit = self.message_limit = sys.maxsize
         self.closed = False
         first = _Channel(endpoint)
         try:
             first.connect()
-        except FAILURES as error:
+        except OSError as error:
             checked = f" (verifying with {endpoint.ca_file})" if endpoint.address.startswith("tls+") else ""
             raise errors.DisconnectedError(
                 f"cannot reach spiked at {endpoint.address}{checked}: {error}. "
@@ -155,16 +156,11 @@ class Transport:
         self._idle = [first]
         self._instances.add(self)
 
-    def _refuse_if_forked(self) -> None:
-        # Two processes cannot share a socket or a client id, and nng aborts one that uses it after a fork.
-        if self._forked:
-            raise errors.UnsupportedError(
-                "this process was forked from one that had connected to spiked; "
-                "start workers with multiprocessing.get_context('spawn'), or use threads"
-            )
-
     def _take(self) -> _Channel:
-        self._refuse_if_forked()
+        if self._process != os.getpid():  # two processes cannot share a socket or a client id
+            raise errors.UnsupportedError(
+                "this process was forked from the one that made this connection; call spiked.connect() again"
+            )
         if self.closed:
             raise errors.DisconnectedError(f"the connection to {self.endpoint.address} is closed")
         try:
@@ -188,24 +184,30 @@ class Transport:
                     f"this {request.WhichOneof('call')} request has {len(data)} bytes, "
                     f"and the server takes at most {self.request_limit}"
                 )
-            return _result(channel.exchange(data, self.message_limit, watcher))
+            return _result(channel.exchange(data, self.message_limit, watcher), self.read_file)
+        except errors.UnsupportedError as error:
+            if request.HasField("server_info"):
+                raise
+            # Asked afresh, since another version may have taken over the address.
+            version = self.send(rpc_pb2.Request(server_info={})).version
+            raise errors.UnsupportedError(explain(str(error), version)) from None
         finally:
             self._idle.append(channel)
 
+    def read_file(self, file: storage_pb2.File) -> bytearray:
+        data = bytearray()
+        while len(data) < file.bytes:
+            data += self.send(rpc_pb2.Request(read_file={"file": file.id, "offset": len(data)})).data
+        return data
+
     def close(self) -> None:
         self.closed = True
-        for channel in () if self._forked else self._all:
+        for channel in self._all if self._process == os.getpid() else ():
             channel.close()
 
 
-def _note_fork() -> None:
-    Transport._forked = Transport._connected
-
-
+@atexit.register
 def _close_all() -> None:
+    """Clean-up code that runs as Python exits then makes no calls, to a server that may have gone."""
     for transport in list(Transport._instances):
         transport.close()
-
-
-os.register_at_fork(after_in_child=_note_fork)
-atexit.register(_close_all)  # before pynng shuts nng down, after which a late call would hang

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._arguments import each, text
 from ._arrays import integers, pack
+from ._shared import create
 from .errors import InvalidError, SpikedError
-from .v1 import common_pb2, storage_pb2
+from .v1 import common_pb2, rpc_pb2, storage_pb2
 from .v1 import graph_pb2 as pb
 
 if TYPE_CHECKING:
@@ -40,17 +42,17 @@ def graph_parts(
     return parts
 
 
-def annotation(column: str, texts: Iterable[str]) -> pb.Annotation:
+def annotation(column: str, texts: Iterable[str], what: str) -> pb.Annotation:
     codes: dict[str, int] = {}
-    coded = np.array([codes.setdefault(text, len(codes)) for text in texts], np.uint32)
-    for text in codes:
-        if not isinstance(text, str):
-            raise InvalidError(f"annotation {column!r} holds {text!r}, which is not text")
+    member = f"each of {what}"
+    coded = np.array(
+        [codes.setdefault(text(value, member), len(codes)) for value in each(texts, what)], np.uint32
+    )
     return pb.Annotation(column=column, values=list(codes), codes=pack(coded))
 
 
 def group(name: str, ids: ArrayLike) -> pb.Group:
-    members = pack(integers(ids, np.uint64, f"the ids of group {name!r}"))
+    members = pack(integers(ids, np.uint64, f"the ids of groups[{name!r}]"))
     return pb.Group(name=name, neurons=common_pb2.Neurons(ids=members))
 
 
@@ -79,7 +81,7 @@ def send_graph(
         for extra in extras:
             extra.upload = upload
             server.call(upload_chunk=extra)
-        info: pb.GraphInfo = server.call(finish_upload=pb.FinishUpload(upload=upload))
+        info: pb.GraphInfo = create(server, "graph", rpc_pb2.Request(finish_upload={"upload": upload}), name)
     except BaseException:
         with suppress(SpikedError):
             server.call(finish_upload=pb.FinishUpload(upload=upload, abandon=True))

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from spiked._extras import require
 
 require("distributed", "cluster")
@@ -19,10 +21,12 @@ require("distributed", "cluster")
 from distributed import Client, Worker, WorkerPlugin, as_completed, get_worker  # noqa: E402
 
 from spiked import errors  # noqa: E402
+from spiked._arguments import instance, wrong_type  # noqa: E402
 from spiked.experiments._recipe import Recipe  # noqa: E402
-from spiked.experiments._tally import Tally, run_conditions  # noqa: E402
+from spiked.experiments._running import CountSums, run_conditions  # noqa: E402
 from spiked.graph import Graph  # noqa: E402
 from spiked.importing import Connectome  # noqa: E402
+from spiked.jobs import Job  # noqa: E402
 from spiked.server import Server, connect  # noqa: E402
 
 if TYPE_CHECKING:
@@ -42,10 +46,12 @@ class Cluster:
     """
 
     def __init__(self, client: Client, *, connect: Callable[[], Server] = connect) -> None:
-        self._client = client
+        if not callable(connect):
+            raise wrong_type(connect, "connect", "a function that returns a Server")
+        self._client = instance(client, Client, "client")
         self._name = f"spiked-{secrets.token_hex(6)}"
         self._wirings: dict[str, Any] = {}
-        client.register_plugin(_Link(connect), name=self._name)
+        client.register_plugin(_WorkerDaemon(connect), name=self._name)
 
     def close(self) -> None:
         """Closes the workers' connections. Uploaded graphs stay on the daemons, for next time."""
@@ -64,29 +70,27 @@ class Cluster:
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._client.submit(_identity, value, pure=False)
 
-    def _run(self, graph: Graph, recipe: Recipe, report: Callable[[int], None]) -> list[Tally]:
+    def _run(self, graph: Graph, recipe: Recipe, report: Callable[[int], None]) -> list[CountSums]:
         if graph.digest not in self._wirings:
-            indptr, targets, weights = graph.wiring()
-            wiring = Connectome(indptr=indptr, targets=targets, weights=weights, ids=graph.ids)
-            self._wirings[graph.digest] = self._share(wiring)
+            self._wirings[graph.digest] = self._share(_wiring_and_ids(graph))
         run = f"{self._name}-{secrets.token_hex(4)}"
         shared = self._name, run, self._wirings[graph.digest], self._share(recipe)
         pending, pieces = as_completed(loop=self._client.loop), {}
         lost: set[str] = set()
 
         def submit(piece: range) -> None:
-            sound = {"workers": self._workers() - lost, "allow_other_workers": True} if lost else {}
-            future = self._client.submit(_run_piece, *shared, piece, pure=False, **sound)
+            where = {"workers": self._workers() - lost, "allow_other_workers": True} if lost else {}
+            future = self._client.submit(_run_piece, *shared, piece, pure=False, **where)
             pieces[future] = piece
             pending.add(future)
 
-        tallies: dict[int, Tally] = {}
+        sums: dict[int, CountSums] = {}
         try:
             for piece in _pieces(recipe, len(self._workers())):
                 submit(piece)
             for future in pending:
                 try:
-                    tallies.update(zip(pieces[future], future.result(), strict=True))
+                    sums.update(zip(pieces[future], future.result(), strict=True))
                 except _DaemonLost as failure:
                     worker, cause = failure.args
                     lost.add(worker)
@@ -94,14 +98,21 @@ class Cluster:
                         raise errors.UnavailableError(f"no worker can reach its daemon: {cause}") from None
                     submit(pieces[future])
                 del pieces[future]
-                report(len(tallies) * len(recipe.trial_seeds))
+                report(len(sums) * len(recipe.trial_seeds))
         finally:
             self._client.cancel(list(pieces))
             self._client.run(_end_run, self._name, run, on_error="ignore")
-        return [tallies[number] for number in range(recipe.conditions)]
+        return [sums[number] for number in range(recipe.conditions)]
 
     def _workers(self) -> set[str]:
         return set(self._client.nthreads())
+
+
+def _wiring_and_ids(graph: Graph) -> Connectome:
+    indptr, targets, weights = graph.wiring()
+    return Connectome(
+        indptr=indptr.astype(np.uint64), targets=targets.view(np.uint32), weights=weights, ids=graph.ids
+    )
 
 
 def _pieces(recipe: Recipe, workers: int) -> list[range]:
@@ -115,7 +126,7 @@ class _DaemonLost(Exception):
     """Its arguments are the worker that lost its daemon, and the cause."""
 
 
-class _Link(WorkerPlugin):
+class _WorkerDaemon(WorkerPlugin):
     """A worker's connection to its daemon, made when first needed and shared by its threads."""
 
     def __init__(self, connect: Callable[[], Server]) -> None:
@@ -126,6 +137,7 @@ class _Link(WorkerPlugin):
         self._server: Server | None = None
         self._graphs: dict[str, Graph] = {}
         self.ended: set[str] = set()
+        self.jobs: dict[Job, str] = {}  # those under way, with their runs
 
     def teardown(self, worker: Worker) -> None:
         if self._server is not None:
@@ -149,43 +161,52 @@ class _Link(WorkerPlugin):
             return self._graphs[digest]
 
     def end(self, run: str) -> None:
-        """Stops the run's jobs, and those that a lost worker left on this daemon."""
+        """Stops the run's jobs. The daemon itself ends those of a lost worker, since they have no name."""
         self.ended.add(run)
         self._graphs = {}  # someone may delete them before the next run
-        for job in self._server.jobs() if self._server else ():
-            if job.name.startswith(run):
+        for job, its_run in self.jobs.copy().items():
+            if its_run == run:
                 with suppress(errors.NotFoundError):
                     job.delete()
 
 
-def _link(worker: Worker, cluster: str) -> _Link:
-    link = worker.plugins[cluster]
-    assert isinstance(link, _Link)
-    return link
+def _daemon_of(worker: Worker, cluster: str) -> _WorkerDaemon:
+    daemon = worker.plugins[cluster]
+    assert isinstance(daemon, _WorkerDaemon)
+    return daemon
 
 
 def _identity(value: Any) -> Any:
     return value
 
 
-def _run_piece(cluster: str, run: str, wiring: Connectome, recipe: Recipe, piece: range) -> list[Tally]:
-    link, server = _link(get_worker(), cluster), None
+def _run_piece(cluster: str, run: str, wiring: Connectome, recipe: Recipe, piece: range) -> list[CountSums]:
+    daemon, server = _daemon_of(get_worker(), cluster), None
 
     def stop_if_ended(done: int) -> None:
-        if run in link.ended:
+        if run in daemon.ended:
             raise errors.ConflictError("the experiment was cancelled")
 
-    try:
-        server = link.server()
-        graph = link.graph(server, recipe.graph_digest, wiring)
+    jobs: list[Job] = []
+
+    def started(job: Job) -> None:
+        jobs.append(job)
+        daemon.jobs[job] = run
         stop_if_ended(0)
-        return run_conditions(graph, recipe, piece, stop_if_ended, run)
+
+    try:
+        server = daemon.server()
+        graph = daemon.graph(server, recipe.graph_digest, wiring)
+        return run_conditions(graph, recipe, piece, stop_if_ended, started)
     # A daemon that came back without its state no longer finds the graph or the job.
     except (errors.DisconnectedError, errors.UnavailableError, errors.NotFoundError) as error:
-        if server is not None and run not in link.ended:
-            link.forget(server)
+        if server is not None and run not in daemon.ended:
+            daemon.forget(server)
         raise _DaemonLost(get_worker().address, str(error)) from None
+    finally:
+        for job in jobs:
+            del daemon.jobs[job]
 
 
 def _end_run(cluster: str, run: str, dask_worker: Worker) -> None:
-    _link(dask_worker, cluster).end(run)
+    _daemon_of(dask_worker, cluster).end(run)

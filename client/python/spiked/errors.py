@@ -1,6 +1,8 @@
-"""One exception for each of the protocol's error codes. A call that raises one has changed nothing."""
+"""One exception for each of the protocol's error codes. A call that is refused has changed nothing."""
 
 from __future__ import annotations
+
+from typing import Any
 
 from .v1 import common_pb2
 
@@ -13,6 +15,10 @@ class InvalidError(SpikedError, ValueError):
     """The request is wrong, whatever the server's state."""
 
 
+class WrongTypeError(InvalidError, TypeError):
+    """An argument is of the wrong Python type."""
+
+
 class NotFoundError(SpikedError, LookupError):
     """There is no such thing, or the caller may not see it."""
 
@@ -23,6 +29,14 @@ class ExistsError(SpikedError):
 
 class ConflictError(SpikedError):
     """Not now: the thing is in use, clocked, or at another step than expected."""
+
+
+class CancelledError(ConflictError):
+    """A Step or a job was cancelled before its end. `partial` is the result of the part that ran, or None."""
+
+    def __init__(self, message: str, partial: Any = None) -> None:
+        super().__init__(message)
+        self.partial = partial
 
 
 class StaleEpochError(SpikedError):
@@ -70,11 +84,18 @@ class DisconnectedError(SpikedError, ConnectionError):
 
 
 class StepInterrupted(KeyboardInterrupt):
-    """Ctrl-C cancelled a Step. The network stopped with `step` as the next to run."""
+    """Ctrl-C cancelled a Step. The network stopped with `step` as the next to run.
 
-    def __init__(self, step: int) -> None:
-        super().__init__(f"stopped at step {step}")
+    `partial` is the result of the steps that ran.
+    """
+
+    def __init__(self, step: int, partial: Any = None) -> None:
+        super().__init__(step)
         self.step = step
+        self.partial = partial
+
+    def __str__(self) -> str:
+        return f"stopped at step {self.step}"
 
 
 _BY_CODE: dict[int, type[SpikedError]] = {

@@ -8,11 +8,11 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from . import selection
-from ._arguments import by_key, positive, whole
-from ._arrays import floats, integers, pack, reals
+from ._arguments import by_name, flag, positive, real, whole, wrong_type
+from ._arrays import floats, integers, numbers, pack, reals
 from .errors import InvalidError
 from .selection import Neurons
 from .v1 import input_pb2 as pb
@@ -38,25 +38,25 @@ class Drive(Input):
     """Values added on every step (Tick), or steady depolarisations in mV (ExpLIF).
 
     `values` is one for all, one for each neuron, or frames x neurons. Each frame lasts `frame_steps`, and
-    they repeat from the step `origin`.
+    they repeat. The first begins at the step `origin`: by default, when the input takes effect.
     """
 
     neurons: Neurons
     values: ArrayLike = 0.0
     _: KW_ONLY
     frame_steps: int = 1
-    origin: int = 0
+    origin: int | None = None
 
     def _kind(self) -> dict[str, Any]:
         drive = pb.Drive(
             values=pack(reals(self.values, "a drive's values")),
             frame_steps=positive(self.frame_steps, "frame_steps", 32),
-            origin=whole(self.origin, "origin"),
+            origin=None if self.origin is None else whole(self.origin, "origin"),
         )
         return {"drive": drive}
 
     def _message(self, name: str, graph: Graph) -> pb.Input:
-        shape, count = np.shape(self.values), len(graph.indices(self.neurons))
+        shape, count = numbers(self.values, "a drive's values").shape, len(graph.indices(self.neurons))
         # The server sees no shape, so it would take a transposed array for other frames.
         if len(shape) > 2 or (shape not in ((), (1,)) and shape[-1] != count):
             raise InvalidError(f"drive {name!r} has {count} neurons, but values of shape {shape}")
@@ -65,24 +65,27 @@ class Drive(Input):
 
 @dataclass(frozen=True, eq=False)
 class Pulse(Input):
-    """One amount for all the neurons, for the first `on_steps` of every `period`; always if that is 0."""
+    """One amount for all the neurons, for the first `on_steps` of every `period`; always if that is 0.
+
+    The first period begins at the step `origin`: by default, when the input takes effect.
+    """
 
     neurons: Neurons
     amount: float
     _: KW_ONLY
     period: int = 0
     on_steps: int = 0
-    origin: int = 0
+    origin: int | None = None
 
     def _kind(self) -> dict[str, Any]:
-        if self.on_steps and not self.period:
-            raise InvalidError("on_steps needs a period; for a single pulse, use a change with expires_after")
         pulse = pb.Pulse(
-            amount=self.amount,
+            amount=real(self.amount, "amount"),
             period=whole(self.period, "period", 32),
             on_steps=whole(self.on_steps, "on_steps", 32),
-            origin=whole(self.origin, "origin"),
+            origin=None if self.origin is None else whole(self.origin, "origin"),
         )
+        if pulse.on_steps and not pulse.period:
+            raise InvalidError("on_steps needs a period; for a single pulse, use a change with expires_after")
         return {"pulse": pulse}
 
 
@@ -91,7 +94,7 @@ class Vision(Input):
     """Drives each neuron with the luminance of the pixel nearest to (x, y), times the gain.
 
     Coordinates run from 0 (left, top) to 1, and x is mirrored where `left_eye` is true. An image is height x
-    width, or that by 3 or 4 channels: integers up to 255, or floats up to 1.
+    width, or that by 3 or 4 channels: integers from 0 to 255, or floats from 0 to 1.
     """
 
     neurons: Neurons
@@ -107,7 +110,7 @@ class Vision(Input):
             x=pack(floats(self.x, np.float32, "x")),
             y=pack(floats(self.y, np.float32, "y")),
             left_eye=pack(integers(self.left_eye, np.uint8, "left_eye")),
-            gain=self.gain,
+            gain=real(self.gain, "gain"),
             image=None if self.image is None else image_message(self.image),
         )
         return {"vision": vision}
@@ -121,21 +124,26 @@ class Noise(Input):
     kick: float
 
     def _kind(self) -> dict[str, Any]:
-        return {"noise": pb.Noise(kicks=whole(self.kicks, "kicks", 32), kick=self.kick)}
+        return {"noise": pb.Noise(kicks=whole(self.kicks, "kicks", 32), kick=real(self.kick, "kick"))}
 
 
 @dataclass(frozen=True, eq=False)
 class Poisson(Input):
-    """Random events for ExpLIF neurons. As in Shiu et al., they have no refractory period unless asked."""
+    """Random events for ExpLIF neurons.
+
+    With `refractory=False` the neurons lose their refractory period, as in the protocol of Shiu et al.
+    """
 
     neurons: Neurons
     rates_hz: ArrayLike
     _: KW_ONLY
-    refractory: bool = False
+    refractory: bool = True
 
     def _kind(self) -> dict[str, Any]:
         rates = pack(reals(self.rates_hz, "rates_hz"))
-        return {"poisson": pb.Poisson(rates_hz=rates, waives_refractory=not self.refractory)}
+        return {
+            "poisson": pb.Poisson(rates_hz=rates, waives_refractory=not flag(self.refractory, "refractory"))
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,23 +215,36 @@ class Reward:
     at: int | None = None
 
 
+def _pixels(image: NDArray[Any]) -> NDArray[Any]:
+    """As U8 or F32, the two depths whose white level is certain."""
+    if image.dtype == np.uint8:
+        return image
+    if image.dtype == np.uint16:
+        raise InvalidError(
+            "an image of uint16 may come from a camera of 10 to 16 bits, so its range is unknown: "
+            "divide it by its white level, such as 65535, to get floats from 0 to 1"
+        )
+    white = 255 if image.dtype.kind in "iu" else 1
+    pixels = image if white == 255 else floats(image, np.float32, "an image")
+    if pixels.size and not 0 <= pixels.min() <= pixels.max() <= white:
+        raise InvalidError(
+            f"an image of {image.dtype} must have pixels from 0 to {white}, but this one's range is "
+            f"{pixels.min():g} to {pixels.max():g}: give integers from 0 to 255, or floats from 0 to 1"
+        )
+    return pixels.astype(np.uint8) if white == 255 else pixels
+
+
 def image_message(image: ArrayLike) -> pb.Image:
-    pixels = np.asarray(image)
+    pixels = _pixels(numbers(image, "an image"))
     if pixels.ndim not in (2, 3):
         raise InvalidError(f"an image is height x width, or that by channels, not of shape {pixels.shape}")
-    if pixels.dtype.kind in "iu":
-        pixels = integers(pixels, np.uint8, "pixels")
-    else:
-        pixels = floats(pixels, np.float32, "pixels")
     channels = pixels.shape[2] if pixels.ndim == 3 else 1
     return pb.Image(height=pixels.shape[0], width=pixels.shape[1], channels=channels, pixels=pack(pixels))
 
 
 def definitions(graph: Graph, inputs: Mapping[str, Input] | None) -> list[pb.Input]:
-    named = by_key(inputs or {}, "inputs")
+    named = by_name(inputs, "inputs")
     for name, definition in named:
-        if not isinstance(name, str) or not isinstance(definition, Input):
-            raise InvalidError(
-                f"inputs maps names to inputs such as Drive, not {name!r} to {definition!r:.60}"
-            )
+        if not isinstance(definition, Input):
+            raise wrong_type(definition, f"inputs[{name!r}]", "an input such as Drive")
     return [definition._message(name, graph) for name, definition in named]

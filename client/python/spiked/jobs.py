@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import errors, models
-from ._arguments import by_key, duration, instance, positive, whole
-from ._arrays import floats, integers, pack
+from . import errors, models, selection
+from ._arguments import by_key, duration, each, given_keywords, instance, positive, text, whole
+from ._arrays import floats, integers, pack, reals
 from ._progress import Progress, reporter
-from ._shared import Shared
+from ._shared import Shared, create
 from .inputs import Input, Poisson, Silence, definitions
-from .learning import gains_message
+from .learning import first_gains
 from .outputs import count_query, spike_query
 from .readout import Readout
-from .selection import Neurons, near
-from .trials import Trial, Trials
-from .v1 import common_pb2, input_pb2
+from .selection import Neurons, Selection
+from .trials import Setup, Trial, Trials
+from .v1 import input_pb2, rpc_pb2
 from .v1 import job_pb2 as pb
 
 if TYPE_CHECKING:
@@ -33,19 +35,27 @@ _UNDER_WAY = (pb.JOB_STATE_RUNNING, pb.JOB_STATE_WAITING)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Condition:
-    """What a trial gets: Poisson rates in Hz by neurons, silenced neurons, and any other inputs."""
+    """What a trial gets: Poisson rates in Hz by neurons, silenced neurons, and any other inputs.
+
+    `poisson` is the protocol of Shiu et al., in which the driven neurons have no refractory period.
+    """
 
     poisson: Mapping[Any, ArrayLike] = field(default_factory=dict)
     silenced: Neurons | None = None
     inputs: Mapping[str, Input] = field(default_factory=dict)
 
     def _messages(self, graph: Graph, prefix: str) -> list[input_pb2.Input]:
-        inputs: dict[str, Input] = {
-            f"{prefix}poisson-{k}": Poisson(neurons, rates)
-            for k, (neurons, rates) in enumerate(by_key(self.poisson, "poisson"))
-        }
-        if self.silenced is not None and len(graph.indices(self.silenced)):
-            inputs[f"{prefix}silenced"] = Silence(self.silenced)
+        inputs: dict[str, Input] = {}
+        for k, (neurons, rates) in enumerate(by_key(self.poisson, "poisson")):
+            if not isinstance(neurons, Selection):
+                neurons = graph.at(selection.resolve(graph, neurons, "each key of poisson"))
+            inputs[f"{prefix}poisson-{k}"] = Poisson(
+                neurons, reals(rates, "poisson's rates"), refractory=False
+            )
+        if self.silenced is not None and len(silenced := selection.resolve(graph, self.silenced, "silenced")):
+            inputs[f"{prefix}silenced"] = Silence(
+                graph.all if self.silenced is graph.all else graph.at(silenced)
+            )
         return definitions(graph, inputs) + definitions(graph, self.inputs)
 
 
@@ -73,9 +83,10 @@ class Batch(TypedDict, total=False):
 
 
 def start(graph: Graph, model: models.Model, batch: Batch) -> Job:
-    for key in batch.keys() - Batch.__annotations__.keys():
-        raise TypeError(f"unexpected keyword {key!r}; {near(key, Batch.__annotations__)}")
-    conditions = [instance(c, Condition, "a condition") for c in batch.get("conditions", ())]
+    batch = given_keywords(batch, Batch.__annotations__)
+    conditions = [
+        instance(c, Condition, "each of conditions") for c in each(batch.get("conditions", ()), "conditions")
+    ]
     if "conditions" in batch and not conditions:
         raise errors.InvalidError("conditions is empty")
     common = Condition(
@@ -83,9 +94,9 @@ def start(graph: Graph, model: models.Model, batch: Batch) -> Job:
     )
     counts = batch.get("counts", "groups" not in batch)
     request = pb.StartJob(
-        name=batch.get("name", ""),
+        name=text(batch.get("name", ""), "name"),
         graph=graph._ref,
-        model=models.to_message(model),
+        model=models.to_message(model, graph),
         seed=whole(batch.get("seed", 0), "seed"),
         steps=duration(batch.get("steps"), batch.get("seconds"), model.dt_ms),
         inputs=common._messages(graph, ""),
@@ -95,93 +106,133 @@ def start(graph: Graph, model: models.Model, batch: Batch) -> Job:
         trial_count=whole(batch.get("trial_count", 0), "trial_count"),
         seeds=pack(integers(batch["seeds"], np.uint64, "seeds")) if "seeds" in batch else None,
         baseline=pack(floats(batch["baseline"], np.float32, "baseline")) if "baseline" in batch else None,
-        gains=gains_message(*batch["gains"]) if "gains" in batch else None,
+        gains=first_gains(batch.get("gains")),
         counts=count_query(graph, counts, batch.get("groups", ())),
         spikes=spike_query(graph, batch.get("spikes", False)),
-        readout=instance(batch["readout"], Readout, "a readout")._message("readout", graph)
+        readout=instance(batch["readout"], Readout, "readout")._message("readout", graph)
         if "readout" in batch
         else None,
     )
-    job = Job(graph.server, graph.server.call(start_job=request), graph)
-    job._query, job._first_unseen = request.counts, request.first_trial
-    return job
+    return submit(graph, request)
+
+
+def submit(graph: Graph, request: pb.StartJob) -> Job:
+    server = graph.server
+    info = server._across_restart(lambda: create(server, "job", rpc_pb2.Request(start_job=request)))
+    return Job(server, info, Setup(info, request.counts, graph, request))
+
+
+@dataclass
+class _Cursor:
+    """How many results a reader has had, in which epoch of the job. A restart may begin a new epoch."""
+
+    count: int = 0
+    epoch: int = 0
 
 
 class Job(Shared):
-    """A running or finished batch. Iterating yields the unread trials as they finish."""
+    """A running or finished batch. `wait` gives all its trials, and iterating yields them as they finish."""
 
     _kind = "job"
 
-    def __init__(self, server: Server, info: pb.JobInfo, graph: Graph | None = None) -> None:
+    def __init__(self, server: Server, info: pb.JobInfo, setup: Setup | None = None) -> None:
         super().__init__(server, info)
         self.trials = info.trials
         self.steps = info.steps
         self.dt_ms = info.dt_ms
-        self._epoch, self._cursor = info.epoch, info.cursor
-        self._first_unseen = 0
-        self._seen_beyond: set[int] = set()
-        self._query: common_pb2.CountQuery | None = (
-            None  # unless this client started it, the first read tells
-        )
-        self._graph = graph
-        self._graph_ref = info.graph
+        self._info = info
+        self._known_setup = setup
+        self._cancelled_here = False
+        # `wait` keeps every trial. Iterating keeps none, so that a batch may be larger than memory.
+        self._waited_to = _Cursor()
+        self._kept: dict[int, Trial] = {}
+        self._iterated_to = _Cursor(info.cursor, info.epoch)
+        self._yielded_below = setup.request.first_trial if setup and setup.request else 0
+        self._yielded_beyond: set[int] = set()
+
+    @property
+    def _setup(self) -> Setup:
+        """For a job that another client started, the daemon is asked."""
+        if self._known_setup is None:
+            # An epoch that the job never had reads from the oldest result held, and acknowledges no more.
+            request = pb.ReadJob(job=self._ref, epoch=2**64 - 1, with_query=True)
+            counted, graph = self.server._call_across_restart(read_job=request).query, None
+            with suppress(errors.NotFoundError):
+                graph = self.server.graph(self._info.graph.id)
+            self._known_setup = Setup(self._info, copy.deepcopy(counted), graph, None)
+        return self._known_setup
 
     @property
     def graph(self) -> Graph:
-        try:
-            self._graph = self._graph or self.server.graph(self._graph_ref.id)
-        except errors.NotFoundError:
-            raise errors.NotFoundError(
-                f"the job's graph {self._graph_ref.name!r} was deleted or is not shared with you, "
-                "so its trials have only `active`, `groups` and `readout`"
-            ) from None
-        return self._graph
-
-    @property
-    def _counts_neurons(self) -> bool:
-        return self._query is not None and (self._query.active or self._query.HasField("neurons"))
+        return self._setup.graph
 
     def info(self) -> pb.JobInfo:
-        info: pb.JobInfo = self.server.call(describe_job=self._ref)
+        info: pb.JobInfo = self.server._call_across_restart(describe_job=self._ref)
         return info
 
     def cancel(self) -> None:
-        """Stops it. Trials that have finished stay readable."""
-        self.server.call(cancel_job=self._ref)
+        """Stops it. Iterating still yields the trials that have finished."""
+        self._cancelled_here = True
+        self.server._call_across_restart(cancel_job=self._ref)
+
+    def delete(self) -> None:
+        self.server._call_across_restart(delete_job=self._ref)
+
+    def _read(self, cursor: _Cursor) -> Iterator[Trial]:
+        """The trials from the cursor to the job's end. After a restart or an exception, some come again."""
+        setup = self._setup
+        setup.download_labels()
+        while True:
+            request = pb.ReadJob(job=self._ref, cursor=cursor.count, epoch=cursor.epoch, wait_ms=_WAIT_MS)
+            reply: pb.JobResults = self.server._call_across_restart(read_job=request)
+            cursor.epoch, cursor.count = reply.job.epoch, reply.next_cursor - len(reply.results)
+            for result in reply.results:
+                yield Trial(setup, result)
+                cursor.count += 1
+            if reply.results or reply.job.state in _UNDER_WAY:
+                continue
+            if reply.job.state == pb.JOB_STATE_FAILED:
+                raise errors.from_message(reply.job.failure)
+            if reply.job.state == pb.JOB_STATE_CANCELLED:
+                by = "" if self._cancelled_here else " by someone else"
+                raise errors.CancelledError(
+                    f"the job was cancelled{by}, after {reply.job.finished} of its {self.trials} trials"
+                )
+            return
 
     def _is_new(self, trial: int) -> bool:
-        """A server that has restarted sends some trials again."""
-        if trial < self._first_unseen or trial in self._seen_beyond:
+        if trial < self._yielded_below or trial in self._yielded_beyond:
             return False
-        self._seen_beyond.add(trial)
-        while self._first_unseen in self._seen_beyond:
-            self._seen_beyond.remove(self._first_unseen)
-            self._first_unseen += 1
+        self._yielded_beyond.add(trial)
+        while self._yielded_below in self._yielded_beyond:
+            self._yielded_beyond.remove(self._yielded_below)
+            self._yielded_below += 1
         return True
 
     def __iter__(self) -> Iterator[Trial]:
-        while True:
-            request = pb.ReadJob(job=self._ref, cursor=self._cursor, epoch=self._epoch, wait_ms=_WAIT_MS)
-            request.with_query = self._query is None
-            reply: pb.JobResults = self.server.call(read_job=request)
-            if request.with_query:
-                self._query = common_pb2.CountQuery()
-                self._query.CopyFrom(reply.query)
-            self._epoch, self._cursor = reply.job.epoch, reply.next_cursor - len(reply.results)
-            for result in reply.results:
-                self._cursor += 1
-                if self._is_new(result.trial):
-                    yield Trial(self, result)
-            if reply.job.state == pb.JOB_STATE_FAILED and not reply.results:
-                raise errors.from_message(reply.job.failure)
-            if reply.job.state not in _UNDER_WAY and not reply.results:
-                return
+        """The trials that iterating has not yet yielded. It raises if someone else cancels the job."""
+        try:
+            yield from (trial for trial in self._read(self._iterated_to) if self._is_new(trial.trial))
+        except errors.CancelledError:
+            if not self._cancelled_here:
+                raise
 
     def wait(self, *, progress: Progress = False) -> Trials:
-        """Collects the unread trials until the job ends."""
-        finished = []
+        """The whole batch, however often it is called. If the whole cannot be had, it raises."""
         with reporter(progress, self.trials, "trial") as report:
-            for trial in self:
-                finished.append(trial)
-                report(self._cursor)
-        return Trials(self, finished)
+            try:
+                for trial in self._read(self._waited_to) if len(self._kept) < self.trials else ():
+                    self._kept[trial.trial] = trial
+                    report(len(self._kept))
+            except errors.CancelledError as error:
+                partial = Trials(self._setup, self._kept.values())
+                raise errors.CancelledError(f"{error}; this error's `partial` has them", partial) from None
+            except errors.ConflictError:
+                if self.info().cursor <= self._waited_to.count:  # it is not that results were dropped
+                    raise
+        if len(self._kept) < self.trials:
+            raise errors.ConflictError(
+                "some of the job's trials were already read, and the daemon has dropped them to make room; "
+                "iterate over the job for the rest"
+            )
+        return Trials(self._setup, self._kept.values())

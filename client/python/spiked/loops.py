@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import atexit
 import itertools
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _stepping
-from ._arguments import by_key, milliseconds
-from .errors import ConflictError, NotFoundError, StaleEpochError, from_message
+from ._arguments import by_name, milliseconds
+from .errors import (
+    ConflictError,
+    DisconnectedError,
+    NotFoundError,
+    SpikedError,
+    StaleEpochError,
+    from_message,
+)
 from .inputs import Change, Reward, Setting
 from .outputs import Outputs, Query
 from .v1 import network_pb2 as pb
@@ -18,6 +27,7 @@ from .v1 import rpc_pb2
 
 if TYPE_CHECKING:
     from .network import Network
+    from .server import Server
 
 _WAIT_MS = 200
 
@@ -34,7 +44,7 @@ def listed(
 ) -> list[Change | Reward]:
     changes: list[Change | Reward] = [
         Change(name, setting, at=at, expires_after=0 if setting is None else expires_after)
-        for name, setting in by_key(inputs or {}, "inputs")
+        for name, setting in by_name(inputs, "inputs")
     ]
     return changes if reward is None else [*changes, Reward(reward, at=at)]
 
@@ -50,6 +60,7 @@ class Frame(Outputs):
     missed_deadlines = 0
     due_ns = 0
     ready_ns = 0
+    _deliver: Callable[[list[Change | Reward]], Landed] | None = None
 
     def __init__(
         self,
@@ -71,36 +82,100 @@ class Frame(Outputs):
         at: int | None = None,
         expires_after: int = 0,
     ) -> Landed:
-        """Changes inputs or gives a reward: with the next Step or, under a clock, at once."""
+        """Changes inputs or gives a reward: with the loop's next Step or, if there is none, at once."""
+        if self._deliver is None:
+            raise DisconnectedError("this frame is a copy, and has no network to send to")
         return self._deliver(listed(inputs, reward, at, expires_after))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_deliver": None}
 
     def __repr__(self) -> str:
         return f"<period {self.period}: steps {self.first_step} to {self.step}>"
 
 
-def stepped(network: Network, steps: int, periods: int | None, query: Query) -> Iterator[Frame]:
-    request = rpc_pb2.Request(step=pb.Step(network=network._ref, steps=steps, outputs=query.message))
-    changes = request.step.changes
-    now = 0
+class SteppedLoop:
+    """What a frame sends waits here for the next period's Step, which saves a round trip.
 
-    def queue(sent: list[Change | Reward]) -> Landed:
-        _stepping.add_changes(network, request.step, sent)
-        return Landed([now if change.at is None else change.at for change in sent], 0)
+    It is sent ahead of any other call on the network, and when the loop or the connection ends.
+    """
 
-    try:
-        for period in itertools.count() if periods is None else range(periods):
+    def __init__(self, network: Network, steps: int, query: Query) -> None:
+        self._network = network
+        self._query = query
+        self._request = rpc_pb2.Request(
+            step=pb.Step(network=network._ref, steps=steps, outputs=query.message)
+        )
+        self._changes = self._request.step.changes
+        self._now = 0
+        self._holds_changes = False  # while a Step is to come, and none is under way
+        self._lock = threading.RLock()  # other threads may use the network
+
+    def flush(self) -> None:
+        with self._lock:
+            if self._holds_changes and self._changes:
+                request = pb.ChangeInputs(network=self._network._ref, changes=self._changes)
+                del self._changes[:]
+                self._network.server.call(change_inputs=request)
+
+    def _go_first(self) -> None:
+        """Only one loop of a network holds changes, so that they arrive in the order they were sent."""
+        if self._network._loop is not self:
+            self._network._flush()
+            self._network._loop = self
+
+    def _deliver(self, changes: list[Change | Reward]) -> Landed:
+        with self._lock:
+            if self._holds_changes:
+                self._go_first()
+                _stepping.add_changes(self._network, self._request.step, changes)
+                return Landed([self._now if change.at is None else change.at for change in changes], 0)
+        return self._network.schedule(changes)
+
+    def _step(self) -> list[pb.StepResult]:
+        self._go_first()
+        with self._lock:
+            self._holds_changes = False
+        self._request.step.network.epoch = self._network.epoch  # the loop's body may have reset it
+        replies = _stepping.run(self._network, self._request, self._query)
+        del self._changes[:]
+        return replies
+
+    def frames(self, periods: int | None) -> Iterator[Frame]:
+        _open_loops.add(self)
+        try:
+            for period in itertools.count() if periods is None else range(periods):
+                replies = self._step()
+                self._now = replies[0].step = replies[-1].step
+                self._holds_changes = period + 1 != periods
+                outputs = [reply.outputs for reply in replies]
+                yield Frame(self._query, period, replies[0], outputs, self._deliver)
+        finally:
+            _open_loops.discard(self)
+            if self._network._loop is self:
+                self._network._loop = None
             try:
-                replies = _stepping.run(network, request)
+                with suppress(NotFoundError):  # the network was deleted
+                    self.flush()
             finally:
-                del changes[:]
-            if replies[-1].end == pb.STEP_END_CANCELLED:
-                return
-            now = replies[0].step = replies[-1].step
-            yield Frame(query, period, replies[0], [reply.outputs for reply in replies], queue)
-    finally:
-        # What was sent in the last period has no Step to travel with.
-        if changes and not network.server._transport.closed:
-            network.server.call(change_inputs=pb.ChangeInputs(network=network._ref, changes=changes))
+                self._holds_changes = False
+
+
+_open_loops: set[SteppedLoop] = set()
+
+
+def flush_loops(server: Server) -> None:
+    for loop in _open_loops.copy():
+        if loop._network.server is server:
+            with suppress(NotFoundError):
+                loop.flush()
+
+
+@atexit.register  # after the transport's handler was, so it runs while connections are still open
+def _flush_all_loops() -> None:
+    for loop in _open_loops.copy():
+        with suppress(SpikedError):
+            loop.flush()
 
 
 class Clock:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, fields
-from typing import ClassVar
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, ClassVar, Protocol, runtime_checkable
 
-from ._arguments import whole
-from .errors import InvalidError, UnsupportedError
-from .v1 import model_pb2
+from ._arguments import real, whole, wrong_type
+from .descriptions import Description
+from .errors import UnsupportedError
+from .v1 import description_pb2, model_pb2
+
+if TYPE_CHECKING:
+    from .graph import Graph
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,13 +25,14 @@ class Tick:
     refractory: int = 2
     scale: float = 0.005
     floor: float = -2.0
-    kicks: int = 300
+    kicks: int | None = None  # a step, over all neurons; None is 300 for every 139,255 neurons
     kick: float = 0.42
     baseline_max: float = 0.06
 
     def __post_init__(self) -> None:
         whole(self.refractory, "refractory", 32)
-        whole(self.kicks, "kicks", 32)
+        if self.kicks is not None:
+            whole(self.kicks, "kicks", 32)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,21 +50,43 @@ class ExpLIF:
     delay_ms: float = 1.8
     per_synapse: float = 0.275
     per_event: float = 68.75
+    coupling: float | None = None  # the part of g that u gains in a step; None follows the time constants
 
 
-Model = Tick | ExpLIF
-_BY_KIND: dict[str | None, type[Model]] = {model.kind: model for model in (Tick, ExpLIF)}
+@runtime_checkable
+class _Changed(Protocol):
+    """A `Variant`, which is made from the models above."""
+
+    @property
+    def dt_ms(self) -> float: ...
+
+    def _model_on(self, graph: Graph) -> ExpLIF | description_pb2.Description: ...
 
 
-def to_message(model: Model) -> model_pb2.Model:
-    if not isinstance(model, Model):
-        raise InvalidError(f"a model is spiked.Tick(...) or spiked.ExpLIF(...), not {model!r}")
+Model = Tick | ExpLIF | Description | description_pb2.Description | _Changed
+_BY_KIND: dict[str | None, type[Tick | ExpLIF]] = {model.kind: model for model in (Tick, ExpLIF)}
+
+
+def to_message(model: Model, graph: Graph) -> model_pb2.Model:
+    if isinstance(model, _Changed):
+        model = model._model_on(graph)
+    if isinstance(model, Description):
+        model = model._message_on(graph)
+    if isinstance(model, description_pb2.Description):
+        return model_pb2.Model(description=model)
+    if not isinstance(model, Tick | ExpLIF):
+        raise wrong_type(model, "model", "a description, spiked.Tick(...) or spiked.ExpLIF(...)")
+    for name, value in asdict(model).items():
+        if value is not None or getattr(type(model), name) is not None:
+            real(value, name)
     return model_pb2.Model(**{model.kind: asdict(model)})
 
 
 def from_message(message: model_pb2.Model) -> Model:
+    if message.HasField("description"):
+        return message.description
     model = _BY_KIND.get(message.WhichOneof("kind"))
     if model is None:
         raise UnsupportedError("the network's model is newer than this client")
     values = getattr(message, model.kind)
-    return model(**{field.name: getattr(values, field.name) for field in fields(model)})
+    return model(**{field.name: value for field, value in values.ListFields()})

@@ -4,22 +4,32 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _stepping, loops, models, selection
-from ._arguments import duration, instance, milliseconds, positive, whole
-from ._arrays import fill, floats, integers, pack, unpack
+from ._arguments import (
+    by_name,
+    duration,
+    each,
+    file_path,
+    flag,
+    instance,
+    milliseconds,
+    positive,
+    real,
+    text,
+    whole,
+)
+from ._arrays import fill, floats, integers, pack, unpack, unpack_signed
 from ._progress import Progress, reporter
-from ._shared import Shared, name_or_random
+from ._shared import Shared, create, name_or_random
 from .errors import ConflictError, InvalidError
 from .inputs import Change, Reward, Setting
 from .learning import Gains, LearningRule, Strongest, gains_message
-from .outputs import Query, StepResult, Wish
+from .outputs import OutputKeywords, Query, StepResult
 from .readout import Readout
 from .selection import Neurons
 from .streams import Stream
@@ -31,6 +41,7 @@ if TYPE_CHECKING:
 
     from .graph import Graph
     from .server import Server
+    from .view import Viewer
 
 
 class Network(Shared):
@@ -42,7 +53,17 @@ class Network(Shared):
         super().__init__(server, info)
         self.dt_ms = info.dt_ms
         self._graph = graph
+        self._loop: loops.SteppedLoop | None = None
         self._adopt(info)
+
+    def _flush(self) -> None:
+        """Sends what a loop's frames have sent since its last Step."""
+        if (loop := self._loop) is not None:
+            loop.flush()
+
+    def _call(self, **call: Any) -> Any:
+        self._flush()
+        return self.server.call(**call)
 
     def _adopt(self, info: pb.NetworkInfo) -> None:
         self._ref.epoch = info.epoch
@@ -86,10 +107,10 @@ class Network(Shared):
         request = pb.ResetNetwork(
             network=self._ref,
             seed=None if seed is None else whole(seed, "seed"),
-            keep_gains=keep_gains,
-            clear_inputs=clear_inputs,
+            keep_gains=flag(keep_gains, "keep_gains"),
+            clear_inputs=flag(clear_inputs, "clear_inputs"),
         )
-        self._adopt(self.server.call(reset_network=request))
+        self._adopt(self._call(reset_network=request))
 
     def fork(self, name: str | None = None, *, seed: int | None = None) -> Network:
         """A copy that has the same future, unless it gets another seed or other inputs."""
@@ -98,14 +119,19 @@ class Network(Shared):
             name=name_or_random(name, "fork"),
             seed=None if seed is None else whole(seed, "seed"),
         )
-        return Network(self.server, self.server.call(fork_network=request), self._graph)
+        self._flush()
+        info = create(self.server, "network", rpc_pb2.Request(fork_network=request))
+        return Network(self.server, info, self._graph)
 
     # Inputs
 
     def schedule(self, changes: Iterable[Change | Reward], *, apply_late: bool = False) -> loops.Landed:
         """Queues all these changes, or none. One whose step has passed is refused unless `apply_late`."""
-        request = rpc_pb2.Request(change_inputs=pb.ChangeInputs(network=self._ref, apply_late=apply_late))
-        _stepping.add_changes(self, request.change_inputs, changes)
+        request = rpc_pb2.Request(
+            change_inputs={"network": self._ref, "apply_late": flag(apply_late, "apply_late")}
+        )
+        _stepping.add_changes(self, request.change_inputs, each(changes, "changes"))
+        self._flush()
         landed = self.server._transport.send(request)
         return loops.Landed(list(landed.steps), landed.late)
 
@@ -133,11 +159,11 @@ class Network(Shared):
         changes: Iterable[Change | Reward] = (),
         expected_step: int | None = None,
         progress: Progress = False,
-        **outputs: Unpack[Wish],
+        **outputs: Unpack[OutputKeywords],
     ) -> StepResult:
         """Changes inputs, advances (one step if no length is given) and returns outputs, in one round trip.
 
-        Ctrl-C stops the network and raises `StepInterrupted`.
+        Ctrl-C stops the network and raises `StepInterrupted`. A `cancel` raises `CancelledError`.
         """
         query = Query(self.graph, self.dt_ms, outputs)
         request = rpc_pb2.Request()
@@ -147,22 +173,24 @@ class Network(Shared):
         step.outputs.CopyFrom(query.message)
         if expected_step is not None:
             step.expected_step = whole(expected_step, "expected_step")
-        _stepping.add_changes(self, step, [*loops.listed(inputs, reward, None, 0), *changes])
-        if not progress:
-            return StepResult(query, _stepping.run(self, request))
+        _stepping.add_changes(self, step, [*loops.listed(inputs, reward, None, 0), *each(changes, "changes")])
+        self._flush()
+        if progress is False:
+            return StepResult(query, _stepping.run(self, request, query))
         with reporter(progress, step.steps, "step") as report:
-            return StepResult(query, _stepping.run(self, request, report))
+            return StepResult(query, _stepping.run(self, request, query, report))
 
     def cancel(self) -> int:
         """Ends the running and queued Steps, whoever sent them, and returns the step reached."""
         return int(self.server.call(cancel_step={"id": self.id}).step)
 
     def loop(
-        self, period_steps: int = 1, *, periods: int | None = None, **outputs: Unpack[Wish]
+        self, period_steps: int = 1, *, periods: int | None = None, **outputs: Unpack[OutputKeywords]
     ) -> Iterator[loops.Frame]:
         """A stepped closed loop. Each period is one round trip, which carries what the last frame sent."""
         query = Query(self.graph, self.dt_ms, outputs)
-        return loops.stepped(self, positive(period_steps, "period_steps"), periods, query)
+        loop = loops.SteppedLoop(self, positive(period_steps, "period_steps"), query)
+        return loop.frames(None if periods is None else whole(periods, "periods"))
 
     def start_clock(
         self,
@@ -173,14 +201,15 @@ class Network(Shared):
         apply_late: bool = True,
         silence_ms: int = 0,
         paused: bool = False,
-        **outputs: Unpack[Wish],
+        **outputs: Unpack[OutputKeywords],
     ) -> loops.Clock:
         """Lets the network run by itself at `speed` times real time, until the clock is stopped.
 
         With `latest`, a slow reader skips to the newest frame. Unless `silence_ms` is 0, the network pauses
         after that long without an input change.
         """
-        if speed == 0:
+        latest, apply_late = flag(latest, "latest"), flag(apply_late, "apply_late")
+        if (speed := real(speed, "speed")) == 0:
             raise InvalidError("speed must be above 0; to start paused, use paused=True")
         query = Query(self.graph, self.dt_ms, outputs)
         start = pb.StartClock(
@@ -188,13 +217,14 @@ class Network(Shared):
             speed=speed,
             outputs=query.message,
             silence_ms=whole(silence_ms, "silence_ms", 32),
-            paused=paused,
+            paused=flag(paused, "paused"),
         )
-        self.server.call(control_clock=pb.ControlClock(network=self._ref, start=start))
+        self._call(control_clock=pb.ControlClock(network=self._ref, start=start))
         return loops.Clock(self, query, 0, latest=latest, apply_late=apply_late, controls=True)
 
     def clock(self, *, latest: bool = False, apply_late: bool = True) -> loops.Clock:
         """Joins a clock that is on already. Its frames have the outputs that it was started with."""
+        latest, apply_late = flag(latest, "latest"), flag(apply_late, "apply_late")
         reply = self.server.call(read_frames=pb.ReadFrames(network=self._ref, latest=True, with_query=True))
         if reply.clock.state == pb.CLOCK_STATE_OFF:
             raise ConflictError(f"network {self.name!r} has no clock to join; start_clock starts one")
@@ -215,11 +245,11 @@ class Network(Shared):
         request = stream_pb2.Subscribe(
             network=self._ref,
             neurons=None if neurons is None else selection.to_message(self.graph, neurons),
-            lossless=lossless,
+            lossless=flag(lossless, "lossless"),
             lease_ms=whole(lease_ms, "lease_ms", 32),
             buffer_bytes=whole(buffer_bytes, "buffer_bytes"),
         )
-        return Stream(self, self.server.call(subscribe=request))
+        return Stream(self, self._call(subscribe=request))
 
     def stream(self, stream_id: int, step: int) -> Stream:
         """A stream of this network's that was shared with you, from this step on. Closing leaves it open."""
@@ -227,75 +257,89 @@ class Network(Shared):
             self, stream_pb2.Stream(id=whole(stream_id, "stream_id"), step=whole(step, "step")), owns=False
         )
 
+    def view(self, *, positions: Any = None, port: int = 0, browser: bool | None = None) -> Viewer:
+        """Serves a page that shows the network and steers it, in the background. A notebook displays it.
+
+        `positions` is a table of neurons' coordinates, its file, or an array with a row for each neuron.
+        Outside a notebook, a `browser` opens the page if there is a desktop.
+        """
+        from .view import Viewer  # which needs an extra
+
+        return Viewer(self, positions=positions, port=port, browser=browser)
+
     def timeline(self, seconds: float) -> server_pb2.Timeline:
         """Records where the network's time goes, for this long."""
         request = server_pb2.TraceTimeline(network=self._ref, duration_ms=milliseconds(seconds, "seconds"))
-        timeline: server_pb2.Timeline = self.server.call(trace_timeline=request)
+        timeline: server_pb2.Timeline = self._call(trace_timeline=request)
         return timeline
 
     # State, gains, learning and readouts
 
     def state(self, *names: str, neurons: Neurons | None = None) -> dict[str, NDArray[Any]]:
-        """The named state arrays, or all of them."""
+        """The named state arrays, or all of them, each of the type that its model stores."""
+        names = tuple(text(name, "each of names") for name in names)
         chosen = None if neurons is None else selection.to_message(self.graph, neurons)
-        state = self.server.call(read_state=pb.ReadState(network=self._ref, names=names, neurons=chosen))
+        state = self._call(read_state=pb.ReadState(network=self._ref, names=names, neurons=chosen))
         return {array.name: unpack(array.values).copy() for array in state.arrays}
 
     def set_state(self, arrays: Mapping[str, ArrayLike], *, neurons: Neurons | None = None) -> None:
         """Writes state arrays by name. A single value goes to every element."""
         chosen = None if neurons is None else selection.to_message(self.graph, neurons)
         request = pb.WriteState(network=self._ref, neurons=chosen)
-        for name, present in (self.state(*arrays, neurons=neurons) if arrays else {}).items():
+        names = [name for name, _ in by_name(arrays, "arrays")]
+        for name, present in (self.state(*names, neurons=neurons) if names else {}).items():
             values = (floats if present.dtype.kind == "f" else integers)(arrays[name], present.dtype, name)
             request.arrays.add(
                 name=name, values=pack(values if values.ndim else np.full_like(present, values))
             )
-        self.server.call(write_state=request)
+        self._call(write_state=request)
 
     def gains(self) -> Gains:
         """The edges that have gains, ascending, and their values. All others have gain 1."""
-        gains = self.server.call(read_gains=self._ref)
-        return Gains(unpack(gains.edges, np.uint32), unpack(gains.values, np.float32))
+        gains = self._call(read_gains=self._ref)
+        return Gains(unpack_signed(gains.edges, np.uint32), unpack(gains.values, np.float32))
 
     def set_gains(self, edges: ArrayLike, values: ArrayLike) -> None:
         request = learning_pb2.WriteGains(network=self._ref, gains=gains_message(edges, values))
-        self.server.call(write_gains=request)
+        self._call(write_gains=request)
 
     def learn(
         self, edges: ArrayLike | Strongest, rule: LearningRule | None = None, *, frozen: bool = False
-    ) -> NDArray[np.uint32]:
+    ) -> NDArray[np.int32]:
         """Learns on these edges from now on, or on none if there are none. Returns them, ascending."""
+        rule = LearningRule() if rule is None else instance(rule, LearningRule, "rule")
         request = learning_pb2.SetLearning(
-            network=self._ref, rule=asdict(rule or LearningRule()), frozen=frozen
+            network=self._ref, rule=rule._message(), frozen=flag(frozen, "frozen")
         )
         if isinstance(edges, Strongest):
-            request.strongest.sources.CopyFrom(selection.to_message(self.graph, edges.sources))
-            request.strongest.targets.CopyFrom(selection.to_message(self.graph, edges.targets))
+            request.strongest.sources.CopyFrom(selection.to_message(self.graph, edges.sources, "sources"))
+            request.strongest.targets.CopyFrom(selection.to_message(self.graph, edges.targets, "targets"))
             request.strongest.count = whole(edges.count, "count")
         else:
             fill(request.edges, integers(edges, np.uint64, "edges"))
-        return unpack(self.server.call(set_learning=request).edges, np.uint32)
+        return unpack_signed(self._call(set_learning=request).edges, np.uint32)
 
     def freeze(self, frozen: bool = True) -> None:
         """While frozen, rewards move no gain. Traces go on."""
-        self.server.call(set_learning=learning_pb2.SetLearning(network=self._ref, frozen=frozen))
+        self._call(set_learning=learning_pb2.SetLearning(network=self._ref, frozen=flag(frozen, "frozen")))
 
     def set_readout(self, name: str, readout: Readout | None) -> None:
         """Defines a readout or, with None, removes it. With the same neurons and tau, its rates carry on."""
+        text(name, "name")
         if readout is None:
             request = learning_pb2.SetReadout(network=self._ref, remove=name)
         else:
             request = learning_pb2.SetReadout(
-                network=self._ref, define=instance(readout, Readout, "a readout")._message(name, self.graph)
+                network=self._ref, define=instance(readout, Readout, "readout")._message(name, self.graph)
             )
-        self.server.call(set_readout=request)
+        self._call(set_readout=request)
 
     # Snapshots and recordings
 
     def save(self, label: str = "") -> storage_pb2.SnapshotInfo:
         """Takes a snapshot, and returns once it is on the server's disk. A labelled one is kept."""
-        info: storage_pb2.SnapshotInfo = self.server.call(
-            save_snapshot={"network": self._ref, "label": label}
+        info: storage_pb2.SnapshotInfo = self._call(
+            save_snapshot={"network": self._ref, "label": text(label, "label")}
         )
         return info
 
@@ -303,26 +347,26 @@ class Network(Shared):
         return list(self.server.call(list_snapshots=self._ref).snapshots)
 
     def restore(self, label: str = "") -> None:
-        self._adopt(self.server.call(restore_snapshot={"network": self._ref, "label": label}))
+        self._adopt(self._call(restore_snapshot={"network": self._ref, "label": text(label, "label")}))
 
     def delete_snapshot(self, label: str = "") -> None:
-        self.server.call(delete_snapshot={"network": self._ref, "label": label})
+        self.server.call(delete_snapshot={"network": self._ref, "label": text(label, "label")})
 
     def record(self, on: bool = True) -> None:
         """Starts recording input changes with the steps they land on, or stops."""
-        self.server.call(record={"network": self._ref, "on": on})
+        self._call(record={"network": self._ref, "on": flag(on, "on")})
 
     def export(self, path: str | os.PathLike[str], *, snapshot: str | None = None) -> None:
         """Writes the network as it is now, or a saved snapshot, to a file for `Server.load`."""
-        self._download(path, {"present": {}} if snapshot is None else {"snapshot": snapshot})
+        self._download(
+            path, {"present": {}} if snapshot is None else {"snapshot": text(snapshot, "snapshot")}
+        )
 
     def export_recording(self, path: str | os.PathLike[str]) -> None:
         """Writes the recording to a file for `Server.load_recording`."""
         self._download(path, {"recording": {}})
 
     def _download(self, path: str | os.PathLike[str], what: dict[str, Any]) -> None:
-        file = self.server.call(export_network={"network": self._ref, **what})
-        data = bytearray()
-        while len(data) < file.bytes:
-            data += self.server.call(read_file={"file": file.id, "offset": len(data)}).data
-        Path(path).write_bytes(data)
+        target = file_path(path)
+        file = self._call(export_network={"network": self._ref, **what})
+        target.write_bytes(self.server._transport.read_file(file))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import selection
-from ._arguments import positive
-from ._arrays import unpack
+from ._arguments import each, given_keywords, positive, text
+from ._arrays import unpack, unpack_signed
 from ._extras import require
-from .errors import InvalidError
-from .selection import Neurons
+from ._identity import table_attrs
+from .errors import InvalidError, WrongTypeError
+from .selection import Neurons, Selection
 from .v1 import common_pb2, network_pb2
 
 if TYPE_CHECKING:
@@ -24,25 +26,26 @@ if TYPE_CHECKING:
     from .graph import Graph
 
 
-class Wish(TypedDict, total=False):
+class OutputKeywords(TypedDict, total=False):
     """The keywords that choose outputs."""
 
     spikes: Neurons | bool  # True for every neuron's
     counts: Neurons | bool  # True for every neuron's
     groups: Iterable[Neurons]  # one count for each
-    traces: Neurons
+    traces: Neurons | bool  # True for every neuron's
     trace_every: int
+    trace_variable: str  # any with one value for each neuron; "membrane", or a description's "v"
     readouts: str | Sequence[str]
     rates: str | Sequence[str]  # readouts whose smoothed rates are wanted
 
 
-class _Located:
+class _Timed:
     """Gives steps as seconds, and positions as ids."""
 
     graph: Graph
     dt_ms: float
     steps: NDArray[np.int64]
-    indices: NDArray[np.uint32]
+    indices: NDArray[np.int32]
 
     @property
     def seconds(self) -> NDArray[np.float64]:
@@ -54,14 +57,14 @@ class _Located:
 
 
 @dataclass(frozen=True, eq=False)
-class Spikes(_Located):
+class Spikes(_Timed):
     """The spikes of consecutive steps: by step, and within one by position in the graph."""
 
     graph: Graph
     dt_ms: float
     first_step: int
-    per_step: NDArray[np.uint32]
-    indices: NDArray[np.uint32]
+    per_step: NDArray[np.int32]
+    indices: NDArray[np.int32]
 
     @cached_property
     def steps(self) -> NDArray[np.int64]:  # type: ignore[override]
@@ -77,107 +80,133 @@ class Spikes(_Located):
     def to_frame(self) -> pd.DataFrame:
         columns = {"step": self.steps, "seconds": self.seconds, "id": self.ids}
         frame: pd.DataFrame = require("pandas", "data").DataFrame(columns)
+        frame.attrs.update(table_attrs(self.graph))
         return frame
 
     @classmethod
     def _join(cls, graph: Graph, dt_ms: float, parts: Sequence[common_pb2.Spikes]) -> Spikes:
-        per_step = _joined([unpack(part.per_step, np.uint32) for part in parts])
+        per_step = _joined([unpack_signed(part.per_step, np.uint32) for part in parts])
         indices = _joined([spike_indices(part) for part in parts])
         return cls(graph, dt_ms, parts[0].first_step, per_step, indices)
 
 
 @dataclass(frozen=True, eq=False)
-class Traces(_Located):
-    """Membranes after each of `steps`, as samples x neurons, in the order asked for. In mV for ExpLIF."""
+class Traces(_Timed):
+    """One variable's `values` after each of `steps`, as samples x neurons, in the order asked for."""
 
     graph: Graph
     dt_ms: float
     steps: NDArray[np.int64]
-    indices: NDArray[np.uint32]
+    indices: NDArray[np.int32]
     values: NDArray[np.float64]
+    variable: str = "membrane"
+    unit: str = ""  # empty if it has none
+    every: int = 1  # steps from one sample to the next
+
+    @property
+    def title(self) -> str:
+        """The variable and its unit, as for an axis."""
+        name = "Membrane potential" if self.variable == "membrane" else self.variable
+        return f"{name} ({self.unit})" if self.unit else name
 
 
 def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def _names(names: str | Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
+def _names(names: str | Sequence[str], what: str) -> list[str]:
+    return (
+        [names] if isinstance(names, str) else [text(name, f"each of {what}") for name in each(names, what)]
+    )
+
+
+def _recorded(graph: Graph, neurons: Neurons | bool, what: str) -> Selection | None:
+    """All for True, and None for False."""
+    if isinstance(neurons, bool | np.bool_):
+        return graph.all if neurons else None
+    return selection.chosen(graph, neurons, what)
 
 
 def spike_query(graph: Graph, spikes: Neurons | bool) -> common_pb2.Neurons | None:
-    if spikes is False:
-        return None
-    return selection.to_message(graph, graph.all if spikes is True else spikes)
+    if isinstance(spikes, bool | np.bool_):
+        return common_pb2.Neurons(all=True) if spikes else None
+    return selection.to_message(graph, spikes, "spikes")
 
 
 def count_query(
     graph: Graph, counts: Neurons | bool, groups: Iterable[Neurons]
 ) -> common_pb2.CountQuery | None:
-    if isinstance(groups, str | selection.Selection):
+    if isinstance(groups, str) or hasattr(groups, "_is_selection"):
         groups = [groups]
     if isinstance(groups, Mapping):
-        raise InvalidError("groups is a list, whose sums come back in its order, not a dictionary")
-    sums = [selection.to_message(graph, group) for group in groups]
-    if not isinstance(counts, bool):
-        return common_pb2.CountQuery(neurons=selection.to_message(graph, graph.select(counts)), groups=sums)
-    return common_pb2.CountQuery(active=counts, compact=counts, groups=sums) if counts or sums else None
+        raise WrongTypeError("groups is a list, whose sums come back in its order, not a dictionary")
+    sums = [selection.to_message(graph, group, "each of groups") for group in each(groups, "groups")]
+    if isinstance(counts, bool | np.bool_):
+        every = bool(counts)
+        return common_pb2.CountQuery(active=every, compact=every, groups=sums) if every or sums else None
+    counted = selection.to_message(graph, selection.chosen(graph, counts, "counts"))
+    return common_pb2.CountQuery(neurons=counted, groups=sums)
 
 
-def spike_indices(spikes: common_pb2.Spikes) -> NDArray[np.uint32]:
+def spike_indices(spikes: common_pb2.Spikes) -> NDArray[np.int32]:
     """From either of the protocol's forms."""
     if not spikes.HasField("compact"):
-        return unpack(spikes.neurons, np.uint32)
-    pages, lengths = unpack(spikes.compact.runs, np.uint32).reshape(-1, 2).T
-    indices: NDArray[np.uint32] = np.repeat(pages << 16, lengths)
+        return unpack_signed(spikes.neurons, np.uint32)
+    pages, lengths = unpack_signed(spikes.compact.runs, np.uint32).reshape(-1, 2).T
+    indices: NDArray[np.int32] = np.repeat(pages << 16, lengths)
     indices |= np.frombuffer(spikes.compact.offsets, "<u2")
     return indices
 
 
-def active_counts(counts: common_pb2.Counts) -> tuple[NDArray[np.uint32], NDArray[np.uint64]]:
+def active_counts(counts: common_pb2.Counts) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     """The positions of the neurons that fired and their counts, from either of the protocol's forms."""
     if not counts.HasField("compact"):
-        return unpack(counts.active_neurons, np.uint32), unpack(counts.active_counts, np.uint64)
+        return unpack_signed(counts.active_neurons, np.uint32), unpack_signed(counts.active_counts, np.uint64)
     fired = np.unpackbits(np.frombuffer(counts.compact.fired, np.uint8), bitorder="little").view(bool)
     narrow = np.frombuffer(counts.compact.counts, f"<u{counts.compact.width}")
-    return np.flatnonzero(fired).astype(np.uint32), narrow.astype(np.uint64)
+    return np.flatnonzero(fired).astype(np.int32), narrow.astype(np.int64)
 
 
-def neuron_counts(graph: Graph, counts: common_pb2.Counts) -> NDArray[np.uint64]:
+def neuron_counts(graph: Graph, counts: common_pb2.Counts) -> NDArray[np.int64]:
     """The counts of the chosen neurons or, if none were chosen, of all."""
-    chosen = unpack(counts.neurons, np.uint64)
+    chosen = unpack_signed(counts.neurons, np.uint64)
     if len(chosen):
         return chosen
-    every = np.zeros(graph.neurons, np.uint64)
+    every = np.zeros(graph.neurons, np.int64)
     positions, values = active_counts(counts)
     every[positions] = values
     return every
 
 
 class Query:
-    """A wish in the protocol's form, made once however often it is sent."""
+    """The output keywords in the protocol's form, made once however often it is sent."""
 
-    def __init__(self, graph: Graph, dt_ms: float, wish: Wish) -> None:
-        for key in wish.keys() - Wish.__annotations__.keys():
-            raise TypeError(f"unexpected keyword {key!r}; {selection.near(key, Wish.__annotations__)}")
+    def __init__(self, graph: Graph, dt_ms: float, keywords: OutputKeywords) -> None:
+        asked = given_keywords(keywords, OutputKeywords.__annotations__)
         self.graph, self.dt_ms = graph, dt_ms
         self.message = network_pb2.OutputQuery(
-            spikes=spike_query(graph, wish.get("spikes", False)),
-            counts=count_query(graph, wish.get("counts", False), wish.get("groups", ())),
-            readouts=_names(wish.get("readouts", ())),
-            rates=_names(wish.get("rates", ())),
+            spikes=spike_query(graph, asked.get("spikes", False)),
+            counts=count_query(graph, asked.get("counts", False), asked.get("groups", ())),
+            readouts=_names(asked["readouts"], "readouts") if "readouts" in asked else None,
+            rates=_names(asked["rates"], "rates") if "rates" in asked else None,
         )
         self.message.compact_spikes = self.message.HasField("spikes")
-        self.traced = graph.select(wish["traces"]) if "traces" in wish else None
+        self.traced = _recorded(graph, asked.get("traces", False), "traces")
         if self.traced is not None:
             self.message.traces.neurons.CopyFrom(selection.to_message(graph, self.traced))
-            self.message.traces.every = positive(wish.get("trace_every", 1), "trace_every", 32)
+            self.message.traces.every = positive(asked.get("trace_every", 1), "trace_every", 32)
+            self.message.traces.variable = text(asked.get("trace_variable", ""), "trace_variable")
+        elif "trace_variable" in asked:
+            raise InvalidError("trace_variable needs traces=, the neurons to trace")
+        if self.message.compact_spikes or self.traced is not None:
+            graph._download_labels()
 
     @classmethod
     def from_message(cls, graph: Graph, dt_ms: float, message: network_pb2.OutputQuery) -> Query:
         """The query that another client made."""
         query = cls(graph, dt_ms, {})
         query.message = message
+        graph._download_labels()
         if message.HasField("traces"):
             query.traced = selection.from_message(graph, message.traces.neurons)
         return query
@@ -204,7 +233,7 @@ class Outputs:
         return Spikes._join(self._query.graph, self._query.dt_ms, [part.spikes for part in self._parts])
 
     @cached_property
-    def counts(self) -> NDArray[np.uint64]:
+    def counts(self) -> NDArray[np.int64]:
         """Spikes of each neuron, in the order asked for."""
         asked = self._query.message.counts
         self._require(asked.active or asked.HasField("neurons"), "counts")
@@ -212,10 +241,10 @@ class Outputs:
         return sum(rest, first)
 
     @cached_property
-    def groups(self) -> NDArray[np.uint64]:
+    def groups(self) -> NDArray[np.int64]:
         """Spikes of each group, in the order asked for."""
         self._require(self._query.message.counts.groups, "groups")
-        first, *rest = (unpack(part.counts.groups, np.uint64) for part in self._parts)
+        first, *rest = (unpack_signed(part.counts.groups, np.uint64) for part in self._parts)
         return sum(rest, first)
 
     @cached_property
@@ -228,7 +257,11 @@ class Outputs:
         samples = values.reshape(-1, len(distinct))[:, columns]
         every = max(query.message.traces.every, 1)
         steps = (-(-self.first_step // every) + np.arange(len(samples))) * every
-        return Traces(query.graph, query.dt_ms, steps, query.traced.indices, samples)
+        first = self._parts[0].traces
+        variable = first.variable or query.message.traces.variable or "membrane"
+        return Traces(
+            query.graph, query.dt_ms, steps, query.traced.indices, samples, variable, first.unit, every
+        )
 
     @property
     def readouts(self) -> dict[str, NDArray[np.float32]]:
@@ -244,15 +277,11 @@ class Outputs:
 
 
 class StepResult(Outputs):
-    """What `Network.step` returns. If it was `cancelled`, `step` is where it stopped."""
+    """What `Network.step` returns."""
 
     def __init__(self, query: Query, replies: Sequence[network_pb2.StepResult]) -> None:
         super().__init__(query, replies[0].first_step, replies[-1].step, [reply.outputs for reply in replies])
         self._replies = replies
-
-    @property
-    def cancelled(self) -> bool:
-        return self._replies[-1].end == network_pb2.STEP_END_CANCELLED
 
     @property
     def spike_count(self) -> int:
@@ -262,6 +291,12 @@ class StepResult(Outputs):
     @property
     def device_seconds(self) -> float:
         return sum(reply.device_time_ns for reply in self._replies) / 1e9
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes it whole, for `spiked.load_result`."""
+        from ._result_files import save  # which imports this module
+
+        save(self, path)
 
     def __repr__(self) -> str:
         return f"<steps {self.first_step} to {self.step}: {self.spike_count} spikes>"

@@ -5,6 +5,7 @@ Each draws on `ax`, or on a new figure, and returns the axes.
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -12,10 +13,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spiked import selection
+from spiked._arguments import instance, real, text, whole, wrong_type
 from spiked._extras import require
 from spiked._labels import labels
 from spiked._recordings import Recorded, Recording, recordings
-from spiked.errors import InvalidError
+from spiked._spike_tables import read_table
+from spiked.errors import InvalidError, NotFoundError
 from spiked.outputs import Outputs, Traces
 from spiked.selection import Neurons, Selection
 
@@ -36,14 +40,17 @@ def raster(
     neurons: Neurons | Mapping[str, Neurons] | None = None,
     *,
     by: str | None = None,
+    condition: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """A row for each neuron, the busiest on top, and a mark for each spike. Of trials, the first.
 
     `neurons` are those that fired by default. Named sets, or the annotation `by`, colour them in bands.
     """
-    part = recordings(source)[0]
-    spikes, ax = part.spikes, _axes(ax, (9, 4.5))
+    parts = _recordings(source, neurons, condition)
+    part, spikes, ax = parts[0], parts[0].spikes, _axes(ax, (9, 4.5))
+    if any(other.condition != part.condition for other in parts):
+        ax.set_title(f"Condition {part.condition}", loc="right")
     counts = np.bincount(spikes.indices, minlength=spikes.graph.neurons)
     groups = _groups([part], neurons, by)
     bands = [members[np.argsort(-counts[members], kind="stable")] for members in groups.values()]
@@ -74,52 +81,69 @@ def population_rate(
     *,
     by: str | None = None,
     bin_ms: float | None = None,
+    condition: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The mean rate per neuron against time, averaged over trials, with a line for each set as in `raster`.
 
-    A bin is a whole number of steps: by default, a hundredth of the recording.
+    Each condition has lines of its own, unless one is chosen. A bin is a whole number of steps: by default,
+    a hundredth of the recording.
     """
-    parts = recordings(source)
-    first, ax = parts[0].spikes, _axes(ax, (9, 3))
+    parts = _recordings(source, neurons, condition)
+    first = parts[0].spikes
     length = len(first.per_step)
-    if bin_ms is not None and not 0 < bin_ms < np.inf:
+    if bin_ms is not None and not 0 < real(bin_ms, "bin_ms") < np.inf:
         raise InvalidError(f"bin_ms must be above 0, not {bin_ms}")
     width = max(round(length / 100 if bin_ms is None else bin_ms / first.dt_ms), 1)
     edges = np.append(np.arange(0, length, width), length)
     seconds = edges * first.dt_ms / 1000
-    groups, lines = _groups(parts, neurons, by), []
-    for members, colour in zip(groups.values(), _colours(len(groups)), strict=True):
-        steps = [x.spikes.steps[np.isin(x.spikes.indices, members)] - first.first_step for x in parts]
+    groups, conditions = _groups(parts, neurons, by), sorted({part.condition for part in parts})
+    curves = [(name, number) for name in groups for number in conditions]
+    if len(conditions) > 1 and len(curves) > _MOST_GROUPS:
+        raise InvalidError(
+            f"{len(conditions)} conditions would take {len(curves)} lines, and at most {_MOST_GROUPS} can be "
+            "told apart: choose one with condition="
+        )
+    ax, lines, names = _axes(ax, (9, 3)), [], []
+    for (name, number), colour in zip(curves, _colours(len(curves)), strict=True):
+        members, runs = groups[name], [part.spikes for part in parts if part.condition == number]
+        steps = [run.steps[np.isin(run.indices, members)] - first.first_step for run in runs]
         counts = np.bincount(np.concatenate(steps) // width, minlength=len(edges) - 1)
-        rates = counts / (np.diff(seconds) * len(parts) * max(len(members), 1))
+        rates = counts / (np.diff(seconds) * len(runs) * max(len(members), 1))
         lines.append(ax.stairs(rates, parts[0].start + seconds, baseline=None, color=colour, linewidth=1.3))
+        names.append(_text(name if len(conditions) == 1 else f"{name}{name and ', '}condition {number}"))
     per = "neuron that fired" if neurons is None else "neuron"
     ax.set(xlim=(parts[0].start, parts[0].stop), ylim=(0, None), xlabel="Time (s)", ylabel=f"Hz per {per}")
-    if "" not in groups:
-        _legend(ax, lines, [_text(name) for name in groups])
+    if any(names):
+        _legend(ax, lines, names)
     return ax
 
 
 def traces(source: Traces | Outputs, *, ax: Axes | None = None) -> Axes:
-    """Membranes against time, from a Step that was asked for `traces=`."""
+    """A variable against time, from a Step that was asked for `traces=`."""
+    if not isinstance(source, Traces | Outputs):
+        raise wrong_type(source, "source", "traces, or a Step that was run with traces=")
     sampled, ax = source.traces if isinstance(source, Outputs) else source, _axes(ax, (9, 3))
     lines = ax.plot(sampled.seconds, sampled.values, linewidth=0.9)
-    ax.set(xlabel="Time (s)", ylabel="Membrane potential")
+    ax.set(xlabel="Time (s)", ylabel=_text(sampled.title))
     ax.margins(x=0)
     if len(lines) <= _MOST_GROUPS:
         _legend(ax, lines, _distinct_labels(sampled.graph.at(sampled.indices)))
     return ax
 
 
-def heatmap(result: pd.DataFrame, *, top: int = 25, ax: Axes | None = None) -> Axes:
-    """An experiment's result, or some of its rows.
+def heatmap(result: pd.DataFrame | str | os.PathLike[str], *, top: int = 25, ax: Axes | None = None) -> Axes:
+    """An experiment's result, some of its rows, or its Parquet file.
 
     A sweep shows its `top` neurons against the input. A grid shows the mean of its neurons. A screen
     shows the `top` candidates that change them most.
     """
-    if result.empty or top < 1:
+    result = instance(read_table(result), require("pandas", "data").DataFrame, "result")
+    if result.empty or whole(top, "top") < 1:
         raise InvalidError("there is nothing to draw: the table has no rows, or top is below 1")
+    keys = [key for key in ("silenced", "first_hz", "second_hz", "input_hz", "id") if key in result]
+    if len(keys) > 1 and result.duplicated(keys).any():
+        raise InvalidError("the table has a neuron twice in one condition: draw one experiment at a time")
     style: dict[str, Any] = {"cmap": "magma", "vmin": 0}
     if "change_hz" in result:
         table, scale, limit = (
@@ -152,6 +176,19 @@ def heatmap(result: pd.DataFrame, *, top: int = 25, ax: Axes | None = None) -> A
     return ax
 
 
+def _recordings(
+    source: Recorded, neurons: Neurons | Mapping[str, Neurons] | None, condition: int | None
+) -> list[Recording]:
+    # A selection's graph also has the neurons that a file leaves out, because they never fired.
+    sets = neurons.values() if isinstance(neurons, Mapping) else [neurons]
+    parts = recordings(source, next((x.graph for x in sets if isinstance(x, Selection)), None))
+    if condition is None:
+        return parts
+    if not (chosen := [part for part in parts if part.condition == whole(condition, "condition")]):
+        raise NotFoundError(f"no trial has condition {condition}")
+    return chosen
+
+
 def _strongest(table: pd.DataFrame, top: int) -> pd.DataFrame:
     return table.loc[table.abs().sum(axis=1).nlargest(top).index]
 
@@ -172,6 +209,7 @@ def _screen_table(result: pd.DataFrame, top: int) -> pd.DataFrame:
 def _axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
     if ax is None:
         ax = require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")[1]
+    instance(ax, require("matplotlib.axes", "plot").Axes, "ax")
     assert ax is not None
     ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -206,18 +244,21 @@ def _distinct_labels(neurons: Selection) -> list[str]:
 
 def _groups(
     parts: Sequence[Recording], neurons: Neurons | Mapping[str, Neurons] | None, by: str | None
-) -> dict[str, NDArray[np.uint32]]:
+) -> dict[str, NDArray[np.int32]]:
     """Positions in the graph by the name of their set; a single set is called ""."""
     graph = parts[0].spikes.graph
     if isinstance(neurons, Mapping):
         if by is not None or not neurons:
             raise InvalidError("give one or more named sets of neurons, or by=, but not both")
-        return {str(name): np.unique(graph.select(members).indices) for name, members in neurons.items()}
+        return {
+            str(name): np.unique(selection.chosen(graph, members).indices)
+            for name, members in neurons.items()
+        }
     fired = [part.spikes.indices for part in parts]
-    chosen = np.unique(np.concatenate(fired) if neurons is None else graph.select(neurons).indices)
+    chosen = np.unique(np.concatenate(fired) if neurons is None else selection.chosen(graph, neurons).indices)
     if by is None or not len(chosen):
         return {"": chosen}
-    values = graph.at(chosen).annotation(by)
+    values = graph.at(chosen).annotation(text(by, "by"))
     ranked = [value for value, _ in Counter(values).most_common() if value]
     named = ranked[: _MOST_GROUPS - 1]
     groups = {value: chosen[values == value] for value in named}
@@ -227,7 +268,7 @@ def _groups(
 
 
 def _rows_and_steps(
-    indices: NDArray[np.uint32], steps: NDArray[np.int64], bands: Sequence[NDArray[np.uint32]], neurons: int
+    indices: NDArray[np.int32], steps: NDArray[np.int64], bands: Sequence[NDArray[np.int32]], neurons: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """A neuron that is in several bands has a row in each."""
     rows, times, first = [], [], 0

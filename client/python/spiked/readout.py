@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import selection
-from ._arrays import bfloat16, floats, pack
+from ._arguments import flag, real
+from ._arrays import bfloat16, floats, numbers, pack
 from .errors import InvalidError
 from .selection import Neurons
 from .v1 import learning_pb2
@@ -43,7 +44,7 @@ class Readout:
         y = y[:, None] if y.ndim == 1 else y
         if x.ndim != 2 or y.ndim != 2 or len(x) != len(y) or not len(x):
             raise InvalidError(f"rates {x.shape} and targets {y.shape} must have one row for each sample")
-        if not (np.isfinite(x).all() and np.isfinite(y).all() and 0 < ridge < np.inf):
+        if not (np.isfinite(x).all() and np.isfinite(y).all() and 0 < real(ridge, "ridge") < np.inf):
             raise InvalidError("rates and targets must be finite, and ridge positive")
         left, singular, right = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
         weights = ((y - y.mean(axis=0)).T @ left * (singular / (singular**2 + ridge))) @ right
@@ -51,16 +52,19 @@ class Readout:
 
     def _matrix(self, weights: ArrayLike) -> NDArray[Any]:
         if self.dtype == "bf16":
-            given = np.asarray(weights)
+            given = numbers(weights, "weights")
             return given if given.dtype == np.uint16 else bfloat16(given, "weights")
         if self.dtype not in ("f32", "f16"):
             raise InvalidError(f"a readout's dtype is 'f32', 'f16' or 'bf16', not {self.dtype!r}")
         return floats(weights, np.float32 if self.dtype == "f32" else np.float16, "weights")
 
     def _message(self, name: str, graph: Graph) -> learning_pb2.Readout:
-        neurons = graph.select(self.neurons)
+        neurons = selection.chosen(graph, self.neurons)
         message = learning_pb2.Readout(
-            name=name, neurons=selection.to_message(graph, neurons), tau_ms=self.tau_ms, packed=self.packed
+            name=name,
+            neurons=selection.to_message(graph, neurons),
+            tau_ms=real(self.tau_ms, "tau_ms"),
+            packed=flag(self.packed, "packed"),
         )
         if self.weights is not None:
             matrix = self._matrix(self.weights)

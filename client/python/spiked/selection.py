@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-import difflib
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _arrays
-from .errors import InvalidError, NotFoundError
+from ._arguments import text, wrong_type
+from ._hints import listed, near
+from ._identity import Identities, check_column
+from .errors import NotFoundError, WrongTypeError
 from .v1 import common_pb2
 
 if TYPE_CHECKING:
+    from .descriptions import Population
     from .graph import Graph
 
-Neurons: TypeAlias = "Selection | int | np.integer[Any] | str | NDArray[Any] | Iterable[Neurons]"
-"""A selection, an id, a neuron's or group's name, or a list of those. An integer is never a position."""
+Neurons: TypeAlias = "Selection | Population | int | np.integer[Any] | str | NDArray[Any] | Iterable[Neurons]"
+"""A selection, a population, an id, a name, or a list of those. An integer is never a position."""
 
 Wanted: TypeAlias = "str | int | re.Pattern[str] | Callable[[str], object] | Iterable[str | int]"
 """What an annotation must be: this text, any of these, a match of this pattern, or true under this test."""
@@ -30,15 +33,16 @@ _SYNONYMS = (
     ("class", "cellclass"),
     ("subclass", "cellsubclass"),
 )
-_SHOWN = 5
 
 
 class Selection:
     """A list of one graph's neurons. Order and repeats are kept, except by `|`, `&` and `-`."""
 
-    def __init__(self, graph: Graph, indices: NDArray[np.uint32], label: str | None = None) -> None:
+    _is_selection = True  # for modules that this one imports
+
+    def __init__(self, graph: Graph, indices: NDArray[np.int32], label: str | None = None) -> None:
         self.graph = graph
-        self.indices = np.array(indices, np.uint32, ndmin=1)
+        self.indices = np.array(indices, np.int32, ndmin=1)
         self.indices.flags.writeable = False
         self.label = label
 
@@ -51,7 +55,7 @@ class Selection:
         return None if self.graph.names is None else self.graph.names[self.indices]
 
     def annotation(self, column: str) -> NDArray[Any]:
-        return self.graph.annotations[_column(self.graph, column)][self.indices]
+        return self.graph.annotations[_column(self.graph, text(column, "column"))][self.indices]
 
     def select(self, **annotations: Wanted) -> Selection:
         """Those of these neurons that have all the given annotations."""
@@ -60,15 +64,15 @@ class Selection:
         for key, wanted in annotations.items():
             column = _column(graph, key)
             values, codes = graph.annotations.coded(column)
-            chosen = _matching(values, wanted, column, graph)[codes[kept]]
+            matches = _matching(values, wanted, column, graph)[codes[kept]]
             condition = f"{column}={getattr(wanted, 'pattern', wanted)!r}"
-            if not chosen.any():
+            if not matches.any():
                 present = [values[code] for code in np.unique(codes[kept])]
                 among = f" among the {len(kept)} with {', '.join(met)}" if met else ""
                 raise NotFoundError(
-                    f"no neuron of graph {graph.name!r} has {condition}{among}; there are {_listed(present)}"
+                    f"no neuron of graph {graph.name!r} has {condition}{among}; there are {listed(present)}"
                 )
-            kept = kept[chosen]
+            kept = kept[matches]
             met.append(condition)
         return Selection(graph, kept, ", ".join(met) or None)
 
@@ -79,7 +83,15 @@ class Selection:
         """The neurons' ids."""
         return map(int, self.ids)
 
+    def __contains__(self, neurons: Neurons) -> bool:
+        try:
+            return bool(np.isin(resolve(self.graph, neurons), self.indices).all())
+        except NotFoundError:
+            return False
+
     def __getitem__(self, where: int | slice | NDArray[Any] | list[int]) -> Selection:
+        if not isinstance(where, slice):
+            _arrays.numbers(where, "a selection's index")
         return Selection(self.graph, self.indices[where])
 
     def __or__(self, other: Neurons) -> Selection:
@@ -95,45 +107,41 @@ class Selection:
         return f"<{len(self)} neurons of {self.graph.name!r}{f': {self.label}' if self.label else ''}>"
 
 
-def _listed(texts: list[str]) -> str:
-    more = f" and {len(texts) - 2 * _SHOWN} more" if len(texts) > 2 * _SHOWN else ""
-    return ", ".join(map(repr, texts[: 2 * _SHOWN])) + more if texts else "none"
-
-
-def near(text: str, known: Iterable[str]) -> str:
-    """A clause that offers the known texts most like this one."""
-    folded = {candidate.casefold(): candidate for candidate in known}
-    containing = sorted((key for key in folded if text.casefold() in key), key=len)
-    keys = dict.fromkeys(containing[:_SHOWN] + difflib.get_close_matches(text.casefold(), folded, _SHOWN))
-    if keys:
-        return "near: " + _listed([folded[key] for key in keys][:_SHOWN])
-    return "there are " + _listed(list(folded.values()))
+def find_column(columns: Collection[str], key: str, owner: str) -> str:
+    """The annotation that this key means. `owner` names the graph in errors."""
+    if key in columns:
+        return key
+    plain, *known = (name.casefold().replace("_", "") for name in (key, *columns))
+    for name in (plain, *(name for names in _SYNONYMS if plain in names for name in names)):
+        if name in known:
+            return list(columns)[known.index(name)]
+    raise NotFoundError(f"{owner} has no annotation {key!r}; {near(key, columns)}")
 
 
 def _column(graph: Graph, key: str) -> str:
-    if key in graph.annotations:
-        return key
-    plain, *columns = (name.casefold().replace("_", "") for name in (key, *graph.annotations))
-    for name in (plain, *(name for names in _SYNONYMS if plain in names for name in names)):
-        if name in columns:
-            return list(graph.annotations)[columns.index(name)]
-    raise NotFoundError(f"graph {graph.name!r} has no annotation {key!r}; {near(key, graph.annotations)}")
+    return find_column(graph.annotations, key, f"graph {graph.name!r}")
 
 
 def _matching(values: list[str], wanted: Wanted, column: str, graph: Graph) -> NDArray[np.bool_]:
     test = wanted.fullmatch if isinstance(wanted, re.Pattern) else wanted
     if callable(test):
         return np.array([bool(test(value)) for value in values], bool)
-    listed = test if isinstance(test, Iterable) and not isinstance(test, str) else [test]
-    texts = {str(text) for text in listed}
-    for text in sorted(texts.difference(values)):
-        raise NotFoundError(f"no neuron of graph {graph.name!r} has {column}={text!r}; {near(text, values)}")
+    texts = set(map(str, test if isinstance(test, Iterable) and not isinstance(test, str) else [test]))
+    for odd in sorted(texts.difference(values)):
+        spellings = [value for value in values if value.casefold() == odd.casefold()]
+        if len(spellings) != 1:
+            raise NotFoundError(
+                f"no neuron of graph {graph.name!r} has {column}={odd!r}; {near(odd, values)}"
+            )
+        texts.update(spellings)
     return np.array([value in texts for value in values], bool)
 
 
-def _by_ids(graph: Graph, given: Any) -> NDArray[np.uint32]:
+def _by_ids(graph: Graph, given: Any) -> NDArray[np.int32]:
     ids = _arrays.integers(given, np.uint64, "neuron ids").ravel()
     order, ascending = graph._ids_in_order
+    if len(ids) and not len(order):
+        raise NotFoundError(f"graph {graph.name!r} has no neurons here, so none with id {ids[0]}")
     places = np.searchsorted(ascending, ids)
     found = np.minimum(places, len(order) - 1)
     unknown = np.flatnonzero(ascending[found] != ids)
@@ -148,39 +156,60 @@ def _by_ids(graph: Graph, given: Any) -> NDArray[np.uint32]:
     return np.asarray(order[found])
 
 
-def _by_text(graph: Graph, text: str) -> NDArray[np.uint32]:
-    if text in graph._indices_by_name:
-        return np.array(graph._indices_by_name[text], np.uint32)
-    if text in graph.groups:
-        return graph.group(text).indices
-    if text.isdecimal():
-        return _by_ids(graph, [int(text)])
+def _by_name(graph: Graph, name: str) -> NDArray[np.int32]:
+    if name in graph._indices_by_name:
+        return np.array(graph._indices_by_name[name], np.int32)
+    if name in graph.groups:
+        return graph.group(name).indices
+    if name.isdecimal():
+        return _by_ids(graph, [int(name)])
     for column in graph.annotations:
-        if text in graph.annotations.coded(column)[0]:
-            hint = f"use select({column}={text!r})"
+        if name in graph.annotations.coded(column)[0]:
+            hint = f"use select({column}={name!r})"
             break
     else:
-        hint = near(text, [*graph._indices_by_name, *graph.groups])
-    raise NotFoundError(f"graph {graph.name!r} has no neuron or group named {text!r}; {hint}")
+        hint = near(name, [*graph._indices_by_name, *graph.groups])
+    raise NotFoundError(f"graph {graph.name!r} has no neuron or group named {name!r}; {hint}")
 
 
-def resolve(graph: Graph, neurons: Neurons) -> NDArray[np.uint32]:
+def resolve(graph: Graph, neurons: Neurons, what: str = "neurons") -> NDArray[np.int32]:
+    """The neurons' positions in this graph. `what` names the argument in errors."""
     if isinstance(neurons, Selection):
-        return neurons.indices if neurons.graph == graph else _by_ids(graph, neurons.ids)
+        if neurons.graph == graph:
+            return neurons.indices
+        return _by_ids(graph, Identities.of(neurons).ids_in(graph))
+    if hasattr(neurons, "_in_graph"):  # a population, whose module imports this one
+        return np.asarray(neurons._in_graph(graph))
     if isinstance(neurons, str):
-        return _by_text(graph, neurons)
+        return _by_name(graph, neurons)
     if isinstance(neurons, np.ndarray) and neurons.dtype.kind in "iu":
         return _by_ids(graph, neurons)
-    if isinstance(neurons, int | np.integer) and not isinstance(neurons, bool):
+    if isinstance(neurons, bool | np.bool_):
+        raise wrong_type(neurons, what, "ids, names or a selection (graph.at takes a mask)")
+    if isinstance(neurons, int | np.integer):
         return _by_ids(graph, [neurons])
     if isinstance(neurons, float | np.floating):
-        raise InvalidError(f"neuron id {neurons} is a float, which cannot hold every 64-bit id; use integers")
-    if not isinstance(neurons, Iterable) or isinstance(neurons, bytes):
-        raise InvalidError(f"{neurons!r} names no neuron; give ids, names or a selection")
+        raise WrongTypeError(
+            f"{what}: the id {neurons} is a float, which cannot hold every 64-bit id; use integers"
+        )
+    if not np.iterable(neurons) or isinstance(neurons, bytes | Mapping):
+        raise wrong_type(neurons, what, "ids, names or a selection")
+    if hasattr(neurons, "attrs"):
+        check_column(neurons, graph, what)
     parts = list(neurons)
     if all(type(part) is int for part in parts):
         return _by_ids(graph, parts)
-    return np.concatenate([resolve(graph, part) for part in parts])
+    return np.concatenate([resolve(graph, part, what) for part in parts])
+
+
+def chosen(graph: Graph, neurons: Neurons, what: str = "neurons") -> Selection:
+    """These neurons, of which there must be at least one."""
+    if not (isinstance(neurons, Selection) and neurons.graph == graph):
+        label = neurons if isinstance(neurons, str) else None
+        neurons = Selection(graph, resolve(graph, neurons, what), label)
+    if not len(neurons):
+        raise NotFoundError(f"{what}: an empty list selects no neuron of graph {graph.name!r}")
+    return neurons
 
 
 def from_message(graph: Graph, neurons: common_pb2.Neurons) -> Selection:
@@ -190,10 +219,10 @@ def from_message(graph: Graph, neurons: common_pb2.Neurons) -> Selection:
         return graph.group(neurons.group)
     if neurons.HasField("ids"):
         return Selection(graph, _by_ids(graph, _arrays.unpack(neurons.ids, np.uint64)))
-    return Selection(graph, _arrays.unpack(neurons.indices, np.uint32))
+    return Selection(graph, _arrays.unpack_signed(neurons.indices, np.uint32))
 
 
-def to_message(graph: Graph, neurons: Neurons) -> common_pb2.Neurons:
+def to_message(graph: Graph, neurons: Neurons, what: str = "neurons") -> common_pb2.Neurons:
     if neurons is graph.all:
         return common_pb2.Neurons(all=True)
-    return common_pb2.Neurons(indices=_arrays.pack(resolve(graph, neurons)))
+    return common_pb2.Neurons(indices=_arrays.pack(resolve(graph, neurons, what).view(np.uint32)))

@@ -19,8 +19,12 @@ from typing import Any
 import numpy as np
 
 from spiked import DisconnectedError, ExpLIF, Graph, InvalidError, Server, Trials, connect, local
+from spiked._arguments import by_name, file_path, flag, instance, real
 from spiked._extras import require
+from spiked._recordings import recordings
+from spiked._spike_tables import metadata
 from spiked.importing import read_connectome
+from spiked.selection import resolve
 
 __all__ = ["default_params", "run_exp"]
 
@@ -79,16 +83,21 @@ def run_exp(
     They go to `path_res/exp_name.parquet`; if that exists, nothing is run unless `force_overwrite`.
     The `seed` comes from `exp_name` by default. `n_proc` is the threads of a private daemon.
     """
-    output = Path(path_res) / f"{exp_name}.parquet"
-    if output.is_file() and not force_overwrite:
+    path_comp, path_con = file_path(path_comp, "path_comp"), file_path(path_con, "path_con")
+    output = file_path(path_res, "path_res") / f"{exp_name}.parquet"
+    if not flag(force_overwrite, "force_overwrite") and output.is_file():
         print(f"{exp_name}: skipped, since {output} exists (force_overwrite=True runs it again)")
         return
     started, values = time.monotonic(), _numbers(params)
     if seed is None:
         seed = int.from_bytes(hashlib.sha256(str(exp_name).encode()).digest()[:8], "little")
-    graph = _session.graph(server or _session.server(n_proc), Path(path_comp), Path(path_con))
-    drives = (graph.indices(neu_exc), values["r_poi"]), (graph.indices(neu_exc2), values["r_poi2"])
-    silenced = graph.at(graph.indices(neu_slnc))
+    server = _session.server(real(n_proc, "n_proc")) if server is None else instance(server, Server, "server")
+    graph = _session.graph(server, path_comp, path_con)
+    drives = [
+        (resolve(graph, neu_exc, "neu_exc"), values["r_poi"]),
+        (resolve(graph, neu_exc2, "neu_exc2"), values["r_poi2"]),
+    ]
+    silenced = graph.at(resolve(graph, neu_slnc, "neu_slnc"))
     output.parent.mkdir(parents=True, exist_ok=True)
     trials = graph.trials(
         _model(values),
@@ -114,7 +123,7 @@ def _statements(code: object) -> set[str]:
 
 def _numbers(params: Mapping[str, Any]) -> dict[str, float]:
     """The parameters in ms, mV and Hz."""
-    given = {**_DEFAULTS, **params}
+    given = {**_DEFAULTS, **dict(by_name(params, "params"))}
     for name, paper in _EQUATIONS.items():
         if _statements(given[name]) != _statements(paper):
             raise InvalidError(f"params[{name!r}] differs from the paper's, and spiked runs only {paper!r}")
@@ -152,7 +161,8 @@ def _write(trials: Trials, exp_name: str, seed: int, output: Path) -> int:
     """Rows go by trial, then neuron, then time. The file appears whole, or a later run would skip it."""
     pa, parquet = require("pyarrow", "data"), require("pyarrow.parquet", "data")
     columns = {"t": pa.float64(), "trial": pa.int64(), "flywire_id": pa.int64(), "exp_name": pa.string()}
-    schema = pa.schema(columns, {"seed": str(seed), "graph_digest": trials.graph.digest})
+    about = {"seed": str(seed), "graph_digest": trials.graph.digest, **metadata(recordings(trials))}
+    schema = pa.schema(columns, about)
     tables = []
     for trial in trials:
         spikes = trial.spikes
@@ -180,14 +190,14 @@ class _Session:
         self._files: object = None
         self._open = ExitStack()
 
-    def server(self, threads: int) -> Server:
+    def server(self, threads: float) -> Server:
         if self._server is None:
             try:
                 server = connect()
             except DisconnectedError:
                 if os.environ.get("SPIKED_ADDRESS"):
                     raise
-                server = local(threads=threads if threads > 0 else None)
+                server = local(threads=int(threads) if threads > 0 else None)
             self._server = self._open.enter_context(server)
         return self._server
 

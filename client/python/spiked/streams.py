@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ._arguments import milliseconds
+from ._arguments import milliseconds, whole
 from ._shared import Access, share
 from .errors import NotFoundError
 from .outputs import Spikes
@@ -27,6 +27,7 @@ class Chunk:
     missed_spikes: int
     lease_expired: bool  # a lossless stream went unread for too long, and is lossy now
     ended: bool  # the network was reset, restored or deleted
+    uncounted: bool = False  # missed_spikes leaves out steps that were dropped before they could be filtered
 
 
 class Stream:
@@ -37,6 +38,7 @@ class Stream:
         self.id = info.id
         self.step = info.step
         self._graph = network.graph
+        self._graph._download_labels()
         self._open = True
         self._owns = owns
 
@@ -45,12 +47,24 @@ class Stream:
         server = self.network.server
         wait_ms = min(milliseconds(wait_seconds, "wait_seconds"), server.limits.wait_ms)
         request = pb.ReadStream(
-            stream=self.id, step=self.step, wait_ms=wait_ms, max_bytes=max_bytes, compact_spikes=True
+            stream=self.id,
+            step=self.step,
+            wait_ms=wait_ms,
+            max_bytes=whole(max_bytes, "max_bytes"),
+            compact_spikes=True,
         )
         data: pb.StreamData = server.call(read_stream=request)
         self.step = data.next_step
         spikes = Spikes._join(self._graph, self.network.dt_ms, [data.spikes])
-        return Chunk(spikes, self.step, data.missed_steps, data.missed_spikes, data.lease_expired, data.ended)
+        return Chunk(
+            spikes,
+            self.step,
+            data.missed_steps,
+            data.missed_spikes,
+            data.lease_expired,
+            data.ended,
+            data.uncounted,
+        )
 
     def __iter__(self) -> Iterator[Chunk]:
         while self._open:

@@ -2,59 +2,90 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import errors
-from ._arrays import unpack
+from ._arguments import whole
+from ._arrays import unpack, unpack_signed
 from ._extras import require
 from .outputs import Spikes, active_counts, neuron_counts
 from .selection import Selection, from_message
+from .v1 import common_pb2
 from .v1 import job_pb2 as pb
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from .graph import Graph
-    from .jobs import Job
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """What the trials of one job have in common."""
+
+    job: pb.JobInfo
+    counted: common_pb2.CountQuery
+    known_graph: Graph | None
+    request: pb.StartJob | None  # known only to the client that started the job
+
+    @property
+    def graph(self) -> Graph:
+        if self.known_graph is None:
+            raise errors.NotFoundError(
+                f"the job's graph {self.job.graph.name!r} was deleted or is not shared with you, "
+                "so its trials have only `active`, `groups` and `readout`"
+            )
+        return self.known_graph
+
+    @cached_property
+    def counts_neurons(self) -> bool:
+        return self.counted.active or self.counted.HasField("neurons")
+
+    def download_labels(self) -> None:
+        has_spikes = self.request is None or self.request.HasField("spikes")
+        if self.known_graph is not None and (self.counts_neurons or has_spikes):
+            self.known_graph._download_labels()
 
 
 class Trial:
     """One finished trial. A network with its `seed` and inputs gives the same bits."""
 
-    def __init__(self, job: Job, message: pb.TrialResult) -> None:
+    def __init__(self, setup: Setup, message: pb.TrialResult) -> None:
         self.trial = message.trial
         self.condition = message.condition
         self.seed = message.seed
         self.spike_count = message.counts.total
-        self._job = job
+        self._setup = setup
         self._message = message
 
     @property
-    def counts(self) -> NDArray[np.uint64]:
+    def counts(self) -> NDArray[np.int64]:
         """Spikes of each counted neuron, in the order asked for."""
-        if not self._job._counts_neurons:
+        if not self._setup.counts_neurons:
             raise errors.InvalidError("this trial has no counts; ask for them with counts=")
-        return neuron_counts(self._job.graph, self._message.counts)
+        return neuron_counts(self._setup.graph, self._message.counts)
 
     @property
-    def active(self) -> tuple[NDArray[np.uint32], NDArray[np.uint64]]:
+    def active(self) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
         """Where all were counted: the positions of the neurons that fired, and their counts."""
         return active_counts(self._message.counts)
 
     @property
-    def groups(self) -> NDArray[np.uint64]:
-        return unpack(self._message.counts.groups, np.uint64)
+    def groups(self) -> NDArray[np.int64]:
+        return unpack_signed(self._message.counts.groups, np.uint64)
 
     @cached_property
     def spikes(self) -> Spikes:
         if not self._message.HasField("spikes"):
             raise errors.InvalidError("this trial has no spikes; ask for them with spikes=")
-        return Spikes._join(self._job.graph, self._job.dt_ms, [self._message.spikes])
+        return Spikes._join(self._setup.graph, self._setup.job.dt_ms, [self._message.spikes])
 
     @property
     def rates(self) -> NDArray[np.float32]:
@@ -74,22 +105,30 @@ class Trial:
 class Trials:
     """A batch's results, in the order of their trial numbers."""
 
-    def __init__(self, job: Job, trials: Iterable[Trial]) -> None:
-        self._job = job
-        self.seconds = job.steps * job.dt_ms / 1000
-        self._trials: Sequence[Trial] = sorted(trials, key=lambda trial: trial.trial)
+    def __init__(self, setup: Setup, trials: Iterable[Trial]) -> None:
+        self._setup = setup
+        self.seconds = setup.job.steps * setup.job.dt_ms / 1000
+        self._trials = sorted(trials, key=lambda trial: trial.trial)
 
     @property
     def graph(self) -> Graph:
-        return self._job.graph
+        return self._setup.graph
 
     @cached_property
     def neurons(self) -> Selection:
         """Those that were counted."""
-        query = self._job._query
-        if query is None or not query.HasField("neurons"):
-            return self.graph.all
-        return from_message(self.graph, query.neurons)
+        counted = self._setup.counted
+        return from_message(self.graph, counted.neurons) if counted.HasField("neurons") else self.graph.all
+
+    @property
+    def recipe(self) -> pb.StartJob | None:
+        """The request that ran the batch, for `spiked.rerun`. Only the client that started the job has it."""
+        return self._setup.request
+
+    @property
+    def conditions(self) -> NDArray[np.int64]:
+        """Each trial's condition."""
+        return np.array([trial.condition for trial in self], np.int64)
 
     def __len__(self) -> int:
         return len(self._trials)
@@ -97,20 +136,40 @@ class Trials:
     def __iter__(self) -> Iterator[Trial]:
         return iter(self._trials)
 
-    def __getitem__(self, position: int) -> Trial:
+    @overload
+    def __getitem__(self, position: int) -> Trial: ...
+
+    @overload
+    def __getitem__(self, position: slice) -> Trials: ...
+
+    def __getitem__(self, position: int | slice) -> Trial | Trials:
+        if isinstance(position, slice):
+            return Trials(self._setup, self._trials[position])
         return self._trials[position]
 
-    def counts(self) -> NDArray[np.uint64]:
+    def of(self, condition: int) -> Trials:
+        """The trials of one condition."""
+        number = whole(condition, "condition")
+        if not (chosen := [trial for trial in self if trial.condition == number]):
+            raise errors.NotFoundError(f"no finished trial has condition {number}")
+        return Trials(self._setup, chosen)
+
+    def counts(self) -> NDArray[np.int64]:
         """Trials x counted neurons."""
-        return np.array([trial.counts for trial in self], np.uint64)
+        return np.array([trial.counts for trial in self], np.int64)
 
     def mean_rates(self, condition: int | None = None) -> NDArray[np.float64]:
-        """Each counted neuron's rate in Hz, averaged over one condition's trials or over all."""
-        chosen = [trial for trial in self if condition in (None, trial.condition)]
-        if not chosen:
-            raise errors.NotFoundError(f"no finished trial has condition {condition}")
-        total = sum((trial.counts for trial in chosen[1:]), chosen[0].counts)
-        return total / (len(chosen) * self.seconds)
+        """Each counted neuron's rate in Hz, averaged over a condition's trials. Of several, name one."""
+        if condition is None:
+            present = np.unique(self.conditions).tolist() or [0]
+            if len(present) > 1:
+                raise errors.InvalidError(
+                    f"these trials have {len(present)} conditions, whose rates would be mixed: "
+                    f"say which, as in rates(condition={present[0]})"
+                )
+            condition = present[0]
+        first, *rest = self.of(condition)
+        return sum((trial.counts for trial in rest), first.counts) / ((1 + len(rest)) * self.seconds)
 
     def rates(self, condition: int | None = None) -> pd.Series[float]:
         """`mean_rates` as a pandas Series, by the neurons' ids or, if they have them, names."""
@@ -121,5 +180,11 @@ class Trials:
         rates: pd.Series[float] = pandas.Series(self.mean_rates(condition), index, name="rate_hz")
         return rates
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes it whole, with its recipe, for `spiked.load_result`."""
+        from ._result_files import save  # which imports this module
+
+        save(self, path)
+
     def __repr__(self) -> str:
-        return f"<{len(self)} trials of {self.seconds} s on {self._job._graph_ref.name!r}>"
+        return f"<{len(self)} trials of {self.seconds} s on {self._setup.job.graph.name!r}>"

@@ -8,6 +8,7 @@ from spiked._extras import require
 
 require("pandas", "data")
 
-from spiked.experiments._designs import Options, grid, rerun, screen, sweep  # noqa: E402
+from spiked.experiments._designs import Options, grid, screen, sweep  # noqa: E402
+from spiked.experiments._rerun import rerun  # noqa: E402
 
 __all__ = ["Options", "grid", "rerun", "screen", "sweep"]

@@ -7,19 +7,20 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from spiked._arguments import duration, whole
+from spiked import selection
+from spiked._arguments import by_key, duration, each, given_keywords, instance, real, text, whole, wrong_type
+from spiked._arrays import reals
 from spiked._progress import Progress, reporter
-from spiked.errors import InvalidError, NotFoundError
-from spiked.experiments._recipe import CONTROL, Recipe, Stimulus, draw_seeds
-from spiked.experiments._tally import run_conditions, to_frame
+from spiked.errors import InvalidError
+from spiked.experiments._recipe import CONTROL, Candidate, Recipe, Stimulus, draw_seeds
+from spiked.experiments._running import run_conditions
+from spiked.experiments._table import to_frame
 from spiked.graph import Graph
 from spiked.models import ExpLIF
-from spiked.selection import Neurons, near
-from spiked.server import Server
+from spiked.selection import Neurons
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -53,7 +54,8 @@ def sweep(
     Returns `input_hz, id, label, rate_hz, std_hz`: a row for each rate and recorded neuron. Without
     `record`, those are the neurons that fired at any rate.
     """
-    return _start(graph, record, options, stimuli=[_stimulus(graph, "input_hz", neurons, rates_hz)])
+    stimulus = _stimulus("input_hz", _ids(graph, neurons, "neurons"), rates_hz, "rates_hz")
+    return _start(graph, record, options, stimuli=[stimulus])
 
 
 def grid(
@@ -68,8 +70,8 @@ def grid(
 ) -> pd.DataFrame:
     """Drive two sets of neurons at every pair of rates. As `sweep`, with `first_hz, second_hz`."""
     stimuli = [
-        _stimulus(graph, "first_hz", first, first_hz),
-        _stimulus(graph, "second_hz", second, second_hz),
+        _stimulus("first_hz", _ids(graph, first, "first"), first_hz, "first_hz"),
+        _stimulus("second_hz", _ids(graph, second, "second"), second_hz, "second_hz"),
     ]
     return _start(graph, record, options, stimuli=stimuli)
 
@@ -86,63 +88,41 @@ def screen(
 
     Candidates are single neurons, or named sets, or the neurons that share the annotation `by`.
     Returns `silenced, silenced_label, id, label, rate_hz, std_hz, change_hz`. The control comes
-    first, with "(none)" silenced, and `change_hz` is the difference from it.
+    first, with "(none)" silenced, and `change_hz` is the difference from it. Only the candidates are
+    silenced, so a part of a type is labelled as in "relay (1 of 2)".
     """
-    if not options.get("poisson"):
+    if not by_key(options.get("poisson"), "poisson"):
         raise InvalidError("a screen needs a drive, as in poisson={sugar: 100}")
-    sets = _candidates(graph, candidates, by)
-    if not sets or CONTROL in sets:
+    sets = _candidates(instance(graph, Graph, "graph"), candidates, by)
+    if not sets or CONTROL in dict(sets):
         raise InvalidError(f"a screen needs candidates, and none may be called {CONTROL!r}")
-    return _start(graph, graph.select(record), options, candidates=[(CONTROL, []), *sets.items()])
+    recorded = selection.chosen(graph, record, "record")
+    return _start(graph, recorded, options, candidates=[(CONTROL, []), *sets], by=by)
 
 
-def rerun(
-    result: pd.DataFrame | str,
-    on: Server | Graph,
-    *,
-    progress: Progress | None = None,
-    cluster: Cluster | None = None,
-) -> pd.DataFrame:
-    """Run an experiment again, from its result or from the text of `result.attrs["recipe"]`.
-
-    On a server it finds the same graph, and gives the same bits. On another graph, such as a
-    shuffled one, it makes a control.
-    """
-    text = result if isinstance(result, str) else result.attrs.get("recipe")
-    if text is None:
-        raise InvalidError("this table has no recipe in its attrs; Parquet files keep it, CSV files do not")
-    recipe = Recipe.from_json(text)
-    if isinstance(on, Server):
-        same = [graph for graph in on.graphs() if graph.digest == recipe.graph_digest]
-        if not same:
-            raise NotFoundError(
-                f"{on.address} has no graph with the wiring of {recipe.graph_name!r} "
-                f"(digest {recipe.graph_digest}); upload it, or pass the graph to run on"
-            )
-        on = max(same, key=lambda graph: graph.name == recipe.graph_name)
-    return _run(on, recipe.on(on), progress, cluster)
+def _ids(graph: Graph, neurons: Neurons, what: str) -> list[int]:
+    return list(selection.chosen(instance(graph, Graph, "graph"), neurons, what))
 
 
-def _stimulus(graph: Graph, column: str, neurons: Neurons, rates_hz: Iterable[float]) -> Stimulus:
-    rates = [float(rate) for rate in rates_hz] if isinstance(rates_hz, Iterable) else []
+def _stimulus(column: str, ids: list[int], rates_hz: Iterable[float], what: str) -> Stimulus:
+    rates = [real(rate, f"each of {what}") for rate in each(rates_hz, what)]
     if not rates or len(set(rates)) < len(rates) or not all(0 <= rate < math.inf for rate in rates):
-        raise InvalidError(f"the rates must be a list of different numbers from 0 up, not {rates_hz!r}")
-    return Stimulus(column=column, ids=list(graph.select(neurons)), rates_hz=rates)
+        raise InvalidError(f"{what} must be a list of different numbers from 0 up, not {rates_hz!r}")
+    return Stimulus(column=column, ids=ids, rates_hz=rates)
 
 
-def _candidates(
-    graph: Graph, candidates: Neurons | Mapping[str, Neurons], by: str | None
-) -> dict[str, list[int]]:
+def _candidates(graph: Graph, candidates: Neurons | Mapping[str, Neurons], by: str | None) -> list[Candidate]:
     if isinstance(candidates, Mapping):
         if by is not None:
             raise InvalidError("named sets of candidates cannot also be grouped with by=")
-        return {str(label): list(graph.select(neurons)) for label, neurons in candidates.items()}
-    neurons = graph.select(candidates)
-    shared = [""] * len(neurons) if by is None else neurons.annotation(by)
-    sets: dict[str, dict[int, None]] = {}
-    for label, neuron in zip(shared, neurons, strict=True):
-        sets.setdefault(label or str(neuron), {})[neuron] = None  # without the annotation, it goes alone
-    return {label: list(members) for label, members in sets.items()}
+        named = {str(label): _ids(graph, own, f"candidates[{label!r}]") for label, own in candidates.items()}
+        return list(named.items())
+    neurons = selection.chosen(graph, candidates, "candidates")
+    values = [""] * len(neurons) if by is None else neurons.annotation(text(by, "by"))
+    sets: dict[str | int, dict[int, None]] = {}
+    for value, neuron in zip(values, neurons, strict=True):
+        sets.setdefault(value or neuron, {})[neuron] = None  # without the annotation, it goes alone
+    return [(key if isinstance(key, str) else None, list(members)) for key, members in sets.items()]
 
 
 def _start(
@@ -150,13 +130,15 @@ def _start(
     record: Neurons | None,
     options: Options,
     stimuli: Sequence[Stimulus] = (),
-    candidates: Sequence[tuple[str, list[int]]] = (),
+    candidates: Sequence[Candidate] = (),
+    by: str | None = None,
 ) -> pd.DataFrame:
-    for key in options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"unexpected keyword {key!r}; {near(key, Options.__annotations__)}")
+    options = given_keywords(options, Options.__annotations__)
     model, silenced = options.get("model", ExpLIF()), options.get("silenced")
     if not isinstance(model, ExpLIF):
-        raise InvalidError(f"experiments drive neurons at Poisson rates, so they need ExpLIF, not {model!r}")
+        raise InvalidError(
+            f"experiments use Poisson input, so they need ExpLIF as their model, not {model!r}"
+        )
     seconds, seed = options.get("seconds", 1.0), whole(options.get("seed", 0), "seed")
     if not duration(None, seconds, model.dt_ms):
         raise InvalidError("seconds must be above 0")
@@ -167,26 +149,30 @@ def _start(
         seconds=float(seconds),
         seed=seed,
         poisson=[
-            (list(graph.select(neurons)), np.asarray(rates).tolist())
-            for neurons, rates in options.get("poisson", {}).items()
+            (_ids(graph, neurons, "each key of poisson"), reals(rates, "poisson's rates").tolist())
+            for neurons, rates in by_key(options.get("poisson"), "poisson")
         ],
-        silenced=[] if silenced is None else graph.ids[graph.indices(silenced)].tolist(),
-        record=None if record is None else list(dict.fromkeys(graph.select(record))),
+        silenced=[]
+        if silenced is None
+        else graph.ids[selection.resolve(graph, silenced, "silenced")].tolist(),
+        record=None if record is None else list(dict.fromkeys(_ids(graph, record, "record"))),
         stimuli=list(stimuli),
         candidates=list(candidates),
+        by=by,
+        identities=None,
         trial_seeds=draw_seeds(graph, model, seed, options.get("trials", 30)),
     )
-    return _run(graph, recipe, options.get("progress"), options.get("cluster"))
+    return run(graph, recipe.written_for(graph), options.get("progress"), options.get("cluster"))
 
 
-def _run(graph: Graph, recipe: Recipe, progress: Progress | None, cluster: Cluster | None) -> pd.DataFrame:
+def run(graph: Graph, recipe: Recipe, progress: Progress | None, cluster: Cluster | None) -> pd.DataFrame:
     if cluster is not None and not hasattr(cluster, "_run"):
-        raise InvalidError("cluster must be a spiked.cluster.Cluster, made from the Dask client")
+        raise wrong_type(cluster, "cluster", "a spiked.cluster.Cluster, made from the Dask client")
     if progress is None:
         progress = sys.stderr.isatty() or "ipykernel" in sys.modules
     with reporter(progress, recipe.conditions * len(recipe.trial_seeds), "trial") as report:
         if cluster is None:
-            tallies = run_conditions(graph, recipe, range(recipe.conditions), report)
+            sums = run_conditions(graph, recipe, range(recipe.conditions), report)
         else:
-            tallies = cluster._run(graph, recipe, report)
-    return to_frame(graph, recipe, tallies)
+            sums = cluster._run(graph, recipe, report)
+    return to_frame(graph, recipe, sums)

@@ -1,4 +1,4 @@
-"""Slips in Python that must neither pass for something else nor end in an error about our own code."""
+"""Mistakes in a user's Python get an error that names them, and change nothing."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ import pytest
 import spiked
 from spiked import Drive, Events, ExpLIF, Pulse, Tick
 
-SLIPS = [
+MISTAKES = [
     ("empty list", lambda n: n.step(counts=[])),
     ("not a dictionary", lambda n: n.step(groups={"left": [1]})),
     ("trace_every must be at least 1", lambda n: n.step(traces=[1], trace_every=0)),
@@ -31,11 +31,11 @@ def network(server):
     return server.upload(None, [0, 0, 0, 0], [], []).network(Tick(kicks=0, baseline_max=0))
 
 
-@pytest.mark.parametrize(("cause", "slip"), SLIPS)
-def test_a_slip_is_named_and_changes_nothing(network, cause, slip):
+@pytest.mark.parametrize(("cause", "mistake"), MISTAKES)
+def test_a_mistake_is_named_and_changes_nothing(network, cause, mistake):
     before = network.info()
     with pytest.raises(spiked.SpikedError, match=cause):
-        slip(network)
+        mistake(network)
     assert (network.now, network.info().inputs) == (before.step, before.inputs)
     assert not network.server.jobs()
 
@@ -50,9 +50,14 @@ def test_one_neuron_or_one_step_serves_all_events(network):
 def test_all_neurons_cost_no_memory_for_each_mention(server):
     graph = server.generate(None, 100_000, 1000)
     conditions = [spiked.Condition(poisson={graph.all: 0})] * 2000
-    with graph.start_trials(ExpLIF(), steps=1, conditions=conditions, trial_count=1):
+
+    def host_memory():
         (mine,) = (user for user in server.usage().users if user.user == server.user)
-        assert next(quota.used for quota in mine.quotas if quota.resource == "host_memory") < 100e6
+        return next(quota.used for quota in mine.quotas if quota.resource == "host_memory")
+
+    before = host_memory()  # the daemon is shared with other tests
+    with graph.start_trials(ExpLIF(), steps=1, conditions=conditions, trial_count=1):
+        assert host_memory() - before < 100e6
 
 
 def test_edits_that_would_take_minutes_are_refused(server):

@@ -1,0 +1,53 @@
+"""The Brian2 device against Brian2CUDA and Brian2's C++ standalone mode, on the same scripts."""
+
+import os
+import re
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from itertools import product
+
+from tests.bench.figures import Figure
+from tests.bench.rig import last_json, require_module
+from tests.support.daemon import Daemon
+
+
+def _script(rig, name, scale, device, *flags, backend=None):
+    """Runs it with nothing cached. Its whole time includes starting Python and, for ours, the daemon."""
+    with tempfile.TemporaryDirectory(dir=rig.scratch) as folder, ExitStack() as running:
+        variables = {**os.environ, "XDG_CACHE_HOME": folder, "CCACHE_DISABLE": "1", "CUDA_CACHE_DISABLE": "1"}
+        start = time.perf_counter()
+        if backend:
+            daemon = running.enter_context(Daemon(*flags, backend=backend, env=variables))
+            variables |= {"SPIKED_ADDRESS": daemon.address, "SPIKED_TOKEN": ""}
+        command = sys.executable, "-m", "tests.bench.brian2_scripts", name, scale, device, f"{folder}/project"
+        return last_json(*command, env=variables) | {"whole": time.perf_counter() - start}
+
+
+def _figures(label, ours, theirs, run_target, whole_target):
+    # Their random numbers differ, and a few neurons' rates vary much.
+    assert abs(ours["hz"] - theirs["hz"]) < 0.5 * theirs["hz"], f"{label}: {ours} but {theirs}"
+    for part, what, target in (("run", "run", run_target), ("whole", "whole script", whole_target)):
+        note = f"{ours[part]:.3g} s against {theirs[part]:.3g} s"
+        note += f"; {ours['hz']:.1f} Hz against {theirs['hz']:.1f}" * (part == "run")
+        yield Figure(f"{label}: {what}", theirs[part] / ours[part], "x as fast", at_least=target, note=note)
+
+
+def brian2_peers(rig):
+    """Brian2 scripts against Brian2CUDA and C++ standalone. The pattern SPIKED_PEERS chooses rows."""
+    require_module("brian2")
+    if rig.on_gpu:
+        require_module("brian2cuda")
+    for peer in ("Brian2CUDA", "C++") if rig.on_gpu else ("C++",):
+        for scale, name in product((1, 10), ("CUBA", "COBAHH", "Brunel", "STDP")):
+            label = f"{name} x{scale} against {peer}"
+            if not re.search(os.environ.get("SPIKED_PEERS", ""), label):
+                continue
+            if peer == "C++":
+                ours = _script(rig, name, scale, "spiked", "--threads", 1, backend="cpu")
+                yield from _figures(label, ours, _script(rig, name, scale, "cpp_standalone"), 0.667, 1)
+            else:
+                ours = _script(rig, name, scale, "spiked", backend="cuda")
+                theirs = _script(rig, name, scale, "cuda_standalone")
+                yield from _figures(label, ours, theirs, 5 if scale == 1 else 2, 5)
