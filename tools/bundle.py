@@ -10,19 +10,16 @@ import tarfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tools import notices
 from tools.checkout import BUILD, ROOT, project_files
 
 TOP = Path("spiked-bundle")
-# These belong to the machine that runs the bundle. The build's cuda runtime is static.
-SYSTEM_LIBRARY = re.compile(r"lib(c|m|mvec|dl|rt|pthread|stdc\+\+|gcc_s|cuda)\.so")
+# The run script puts build/lib on every program's path, where our OpenSSL could hide a newer one from Python.
+OPENSSL_LIBRARY = re.compile(r"lib(ssl|crypto)\.so")
 # Building packages needs a checkout and a compiler.
 LEFT_OUT = Path("tests/packaging")
-
-
-def needed_libraries(programs: list[Path]) -> dict[str, Path]:
-    listing = subprocess.check_output(["ldd", *programs], text=True)
-    found = re.findall(r"(\S+) => (/.+) \(0x", listing)
-    return {name: Path(path).resolve() for name, path in found if not SYSTEM_LIBRARY.match(name)}
+# It is larger than all the rest, and the other machine's toolkit has it.
+NVRTC = "nvidia-cuda-nvrtc"
 
 
 def python_packages(version: str, without: list[str]) -> Path:
@@ -34,7 +31,7 @@ def python_packages(version: str, without: list[str]) -> Path:
     site.parent.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=site.parent) as scratch:
         excluded, target = Path(scratch, "excluded.txt"), Path(scratch, "site")
-        excluded.write_text("\n".join(without))
+        excluded.write_text("\n".join([*without, NVRTC]))
         command = ["uv", "pip", "install", "-q", "-r", "pyproject.toml", "--all-extras", "--group", "test"]
         command += ["--python", sys.executable, "--python-version", version, "--only-binary", ":all:"]
         command += ["--python-platform", f"{platform.machine()}-manylinux_2_28", "--link-mode", "copy"]
@@ -52,8 +49,13 @@ def contents(site: Path) -> dict[Path, Path]:
     files[Path("site")] = site
     for path in [ROOT / "client/python/spiked/v1", *programs]:
         files[path.relative_to(ROOT)] = path
-    for name, path in needed_libraries(programs).items():
-        files[Path("build/lib", name)] = path
+    libraries = notices.linked_libraries(programs)
+    (BUILD / "bundle" / notices.FILE_NAME).write_text(
+        notices.text(BUILD, libraries.values()), encoding="utf-8"
+    )
+    files[Path(notices.FILE_NAME)] = BUILD / "bundle" / notices.FILE_NAME
+    for name, path in libraries.items():
+        files[Path("build/lib/openssl" if OPENSSL_LIBRARY.match(name) else "build/lib", name)] = path
     return files
 
 

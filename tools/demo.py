@@ -3,11 +3,13 @@
 import argparse
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 import spiked
+from tools.waves import STIMULUS, waves
 
 FLY_NEURONS, FLY_EDGES = 139_255, 2_309_630
 STIMULATED, RATE_HZ = 20, 150
@@ -61,7 +63,7 @@ def show_response(graph: spiked.Graph, stimulated: spiked.Selection) -> None:
 
 def show_speed(graph: spiked.Graph, stimulated: spiked.Selection) -> None:
     print("\nOne simulated second, timed at this Python client:")
-    runs: list[tuple[spiked.Model, spiked.Input]] = [
+    runs: list[tuple[spiked.ExpLIF | spiked.Tick, spiked.Input]] = [
         (spiked.ExpLIF(), spiked.Poisson(stimulated, RATE_HZ)),
         (spiked.Tick(kicks=max(300 * graph.neurons // FLY_NEURONS, 1)), spiked.Pulse(stimulated, 0.2)),
     ]
@@ -76,17 +78,38 @@ def show_speed(graph: spiked.Graph, stimulated: spiked.Selection) -> None:
         )
 
 
+def view(server: spiked.Server, arguments: argparse.Namespace) -> None:
+    if arguments.edges is None:
+        network = waves(server)
+    else:
+        graph = load_graph(server, arguments.edges, arguments.neurons)
+        stimulus = spiked.Poisson(strong_exciters(graph), RATE_HZ)
+        network = graph.network(spiked.ExpLIF(), "demo", seed=1, inputs={STIMULUS: stimulus})
+    viewer = network.view(positions=arguments.positions)
+    viewer.run()
+    print(f"Watch it at {viewer.address}\nCtrl-C ends the demo.", flush=True)
+    with suppress(KeyboardInterrupt):
+        viewer.wait()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev demo", description=__doc__)
     parser.add_argument("edges", nargs="?", type=Path, help="your own connectome's table of edges")
     parser.add_argument(
         "--neurons", type=Path, nargs="+", default=[], metavar="TABLE", help="its neuron tables"
     )
+    parser.add_argument("--view", action="store_true", help="watch a network run in the browser")
+    parser.add_argument("--positions", type=Path, metavar="TABLE", help="where --view draws your neurons")
     arguments = parser.parse_args()
+    if arguments.positions and not (arguments.view and arguments.edges):
+        parser.error("--positions needs --view and a connectome")
     try:
         with spiked.local() as server:
             info = server.info()
             print(f"spiked {info.version} on {info.backend}: {info.backend_reason}")
+            if arguments.view:
+                view(server, arguments)
+                return
             graph = load_graph(server, arguments.edges, arguments.neurons)
             print(f"{graph.neurons:,} neurons, {graph.edges:,} edges ({arguments.edges or 'generated'})")
             stimulated = strong_exciters(graph)

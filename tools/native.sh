@@ -3,9 +3,11 @@
 # conda-forge package | Debian package | header | test that the header is new enough
 native_libraries=(
     "nng>=1.9,<2|libnng-dev (1.9 or later)|nng/nng.h|NNG_MAJOR_VERSION == 1 && NNG_MINOR_VERSION >= 9"
+    "openssl>=3|libssl-dev (3.0 or later)|openssl/opensslv.h|OPENSSL_VERSION_MAJOR >= 3"
     "libuv|libuv1-dev|uv.h|UV_VERSION_HEX >= 0x012c00"
     "mpfr|libmpfr-dev|mpfr.h|MPFR_VERSION_MAJOR >= 4"
     "libsodium|libsodium-dev|sodium.h|SODIUM_LIBRARY_VERSION_MAJOR >= 10"
+    "xxhash|libxxhash-dev|xxhash.h|XXH_VERSION_NUMBER >= 800"
     "jansson|libjansson-dev|jansson.h|JANSSON_VERSION_HEX >= 0x020d00"
     "libconfig|libconfig-dev (1.7 or later)|libconfig.h|LIBCONFIG_VER_MAJOR == 1 && LIBCONFIG_VER_MINOR >= 7"
     "cmocka|libcmocka-dev|cmocka.h|1"
@@ -68,6 +70,17 @@ need_native() {
 need_clang_tools() {
     have clang-format && have clang-tidy || lacks clang-tools "clang-format clang-tidy"
     install_missing
+}
+
+# conda-forge has no Chromium, so only root can be given one. Without it, the viewer's browser tests skip.
+need_chromium() {
+    have chromium && return
+    if ((EUID == 0)) && have apt-get; then
+        say "installing Debian's chromium"
+        apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium
+    else
+        say "to test the viewer's page, please install Chromium (Debian: chromium)"
+    fi >/dev/null
 }
 
 need_libfuzzer() {

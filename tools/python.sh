@@ -13,7 +13,10 @@ install_python_packages() {
         fi
         [[ -x $venv/bin/uv ]] || "$venv/bin/pip" install -q uv
         cd "$root"
-        "$venv/bin/uv" pip install -q --python "$venv" -r pyproject.toml --all-extras --group dev
+        # A checkout's daemon uses the toolkit's NVRTC.
+        echo nvidia-cuda-nvrtc >"$venv/excluded.txt"
+        "$venv/bin/uv" pip install -q --python "$venv" -r pyproject.toml --all-extras --group dev \
+            --excludes "$venv/excluded.txt"
         touch "$stamp"
     ) 9>"$deps/lock" >&2
 }

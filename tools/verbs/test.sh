@@ -1,7 +1,7 @@
-# test [lint|unit|python|asan|tsan|fuzz]...  build, lint and run all tests, or the named stages
+# test [STAGE...]                            build and run the stages lint, unit and python, or asan, tsan and fuzz
 
 # What drives the programs from outside, and so is worth repeating under sanitizers.
-end_to_end=(tests/e2e tests/daemon tests/cli tests/ops)
+end_to_end=(tests/e2e tests/daemon tests/cli tests/ops tests/transport)
 
 unit_tests() { ctest --test-dir "$(build_folder "$1")" -j "$jobs" --output-on-failure --no-tests=error; }
 
@@ -13,13 +13,13 @@ python_tests() {
 
 stage_lint() { ./dev lint; }
 stage_unit() { compile release && unit_tests release; }
-stage_python() { compile release && wait && python_tests release; }
+stage_python() { compile release && need_chromium && wait && python_tests release; }
 stage_asan() { compile asan && unit_tests asan && python_tests asan "${end_to_end[@]}"; }
 stage_tsan() { compile tsan && python_tests tsan -m "not bulky" "${end_to_end[@]}"; }
 stage_fuzz() { ./dev fuzz 15; }
 
 stages=("$@")
-(($#)) || stages=(lint unit python asan tsan fuzz)
+(($#)) || stages=(lint unit python)
 for stage in "${stages[@]}"; do
     declare -F "stage_$stage" >/dev/null || fail "unknown stage '$stage': see ./dev help"
 done

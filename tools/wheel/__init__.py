@@ -1,0 +1,1 @@
+"""Builds the Python package. pip and `./dev package` both come here, through pyproject.toml."""
