@@ -37,8 +37,10 @@ def random_request(chance, tick, now):
     steps = chance.choice([1, 7, 50, 50, 1500])
 
     def step(network, steps=steps):
-        spikes = network.step(steps, changes=changes, reward=reward, spikes=True).spikes
-        return digest_of(spikes.per_step, spikes.indices)
+        # The daemon keeps up to 8 MiB of replies for each client, so large ones would hide a leak.
+        eye = network.graph.at(range(12))
+        result = network.step(steps, changes=changes, reward=reward, spikes=eye, counts=True)
+        return digest_of(result.spikes.per_step, result.spikes.indices, result.counts)
 
     def set_readout(network):
         network.set_readout("out", spiked.Readout(network.graph.at(range(12)), [values]))
