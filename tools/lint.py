@@ -1,6 +1,7 @@
 """Checks, or lays out, the project's C, CUDA and Python files."""
 
 import argparse
+import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,11 @@ def fixes(native: list[Path], python: list[Path]) -> list[Command]:
     return commands
 
 
+def can_compile(path: Path, compiled: set[Path]) -> bool:
+    """A build without the CUDA toolkit has neither the headers nor the flags for the GPU's host code."""
+    return not {"cuda", "gpu"} & set(path.parts) or ROOT / path in compiled
+
+
 def checks(native: list[Path], python: list[Path]) -> list[Command]:
     commands: list[Command] = []
     if typed := [path for path in python if path.parts[0] != "tests"]:
@@ -31,11 +37,14 @@ def checks(native: list[Path], python: list[Path]) -> list[Command]:
         commands.append(["ruff", "check", "-q", "--output-format=concise", *python])
         commands.append(["ruff", "format", "-q", "--check", *python])
     if native:
+        compiled = {
+            Path(entry["file"]) for entry in json.loads((BUILD / "compile_commands.json").read_text())
+        }
         commands.append(["clang-format", "--dry-run", "--Werror", *native])
         commands += [
             ["clang-tidy", "--quiet", "-p", BUILD, "--extra-arg=-Wno-unknown-warning-option", path]
             for path in native
-            if path.suffix == ".c"
+            if path.suffix == ".c" and can_compile(path, compiled)
         ]
     return commands
 
