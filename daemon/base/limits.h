@@ -29,6 +29,13 @@
 #define MAX_PENDING_CHANGES (1U << 20)
 #define MAX_STEPS (UINT64_C(1) << 48)
 #define MAX_TRIALS (UINT64_C(1) << 40)
+#define MAX_JOB_MODELS (1U << 20)
+#define MAX_JOB_CHANGES (1U << 22) /* over all conditions */
+#define MAX_JOB_VISITS \
+    (UINT64_C(1) << 31)             /* to the common inputs, by conditions that must check them again */
+#define MAX_TRIAL_VALUES (1U << 24) /* of its traces, and of its binned counts */
+#define MAX_NETWORKS_A_STEP 4096
+#define MAX_MANY_VALUES (1U << 24) /* of all their outputs */
 #define MAX_FILE_BYTES (UINT64_C(1) << 40)
 #define MAX_STREAM_BYTES (1024 * MIB)
 #define MAX_WAIT_MS 60000

@@ -62,7 +62,10 @@ static bool first_values_decode(struct model *model, const struct graph *graph, 
     if (!values_decode(array, TYPE_BIT(F32), "the baseline", &values, why) ||
         !(values.data = arena_copy(model->arena, values.data, values.count, sizeof(float), why)))
         return false;
-    *first = (sk_first_values){"baseline", values.type, values.data, values.count};
+    if (values.count == 1 && graph->wiring.neurons != 1) /* the engine would give it to all */
+        return fail(why, FAULT_INVALID, "the baseline has 1 value, but the graph has %u neurons",
+                    graph->wiring.neurons);
+    *first = (sk_first_values){"baseline", values.type, values.data, values.count, NULL, 0};
     model->firsts = first;
     model->first_count = 1;
     return engine_ok(sk_first_values_check(&model->params, graph->wiring.neurons, first, 1, &error), &error,

@@ -82,6 +82,19 @@ PB(Counts) *counts_encode(struct arena *arena, const struct query *query, uint64
     return (compact ? add_compact : add_plain)(arena, active, counts, why) ? counts : NULL;
 }
 
+/* ---- Traces ---- */
+
+PB(Traces) *traces_begin(struct arena *arena, const struct query *query, uint64_t first_step,
+                         struct fault *why) {
+    PB(Traces) *traces = PB_NEW(arena, traces);
+    traces->every = query->every;
+    traces->first_step = (first_step + query->every - 1) / query->every * query->every;
+    traces->variable = arena_text(arena, query->variable);
+    traces->unit = arena_text(arena, query->unit);
+    traces->neurons = array_copy(arena, PB_TYPE(U32), query->probes.at, query->probes.count, why);
+    return traces->neurons ? traces : NULL;
+}
+
 /* ---- All of a run's ---- */
 
 static bool add_readouts(struct arena *arena, const struct slot_list *list, const sk_result *result,
@@ -119,14 +132,10 @@ PB(Outputs) *outputs_encode(const struct outputs *outputs, struct rope **ropes, 
         return NULL;
     if (!query->traces)
         return message;
-    PB(Traces) *traces = message->traces = PB_NEW(arena, traces);
-    traces->every = query->every;
-    traces->first_step = (outputs->first_step + query->every - 1) / query->every * query->every;
-    traces->variable = arena_text(arena, query->variable);
-    traces->unit = arena_text(arena, query->unit);
-    traces->neurons = array_copy(arena, PB_TYPE(U32), query->probes.at, query->probes.count, why);
-    traces->values = rope_encode(arena, &outputs->samples, PB_TYPE(F64), ropes, why);
-    return traces->neurons && traces->values ? message : NULL;
+    PB(Traces) *traces = message->traces = traces_begin(arena, query, outputs->first_step, why);
+    return traces && (traces->values = rope_encode(arena, &outputs->samples, PB_TYPE(F64), ropes, why))
+               ? message
+               : NULL;
 }
 
 void *frame_encode(const struct period *period, struct fault *why) {

@@ -22,6 +22,10 @@ PB(Spikes) *spikes_encode(struct arena *arena, uint64_t first_step, const struct
 PB(Counts) *counts_encode(struct arena *arena, const struct query *query, uint64_t total,
                           const uint64_t *sums, const sk_active *active, struct fault *why);
 
+/* All but the values, for the samples from this step on. */
+PB(Traces) *traces_begin(struct arena *arena, const struct query *query, uint64_t first_step,
+                         struct fault *why);
+
 /* These are made in the outputs' own arena. */
 PB(Outputs) *outputs_encode(const struct outputs *outputs, struct rope **ropes, struct fault *why);
 void *frame_encode(const struct period *period, struct fault *why); /* a Frame */

@@ -58,6 +58,10 @@ static void accept_changes(void *context) {
     struct fault *why = &applying->task->fault;
     if (!applying->edit && !accept_timed(network, applying->changes, options, why))
         return;
+    if (options.checks_only) {
+        pending_withdraw(&network->inputs, applying->changes);
+        return;
+    }
     if (!network->journaled || options.stored || !(applying->changes->count || options.runs))
         return;
     uint64_t reached = options.runs ? options.reached : network->step;
@@ -182,7 +186,7 @@ static void on_accepted(void *context) {
     struct applying *applying = context;
     struct network *network = applying->network;
     bool learns = network_learns(network);
-    if (failed(&applying->task->fault))
+    if (failed(&applying->task->fault) || applying->options.checks_only)
         task_end(applying->task);
     else if (!applying->edit && !inputs_are_due(&network->inputs, network->step, learns))
         on_carried_out(applying);
@@ -209,7 +213,7 @@ void network_apply(struct network *network, struct changes *changes, struct appl
     struct change *edit = changes->count && !change_is_timed(changes->at[0]) ? changes->at[0] : NULL;
     *applying = (struct applying){
         .task = task, .network = network, .changes = changes, .edit = edit, .options = options};
-    if (edit && !options.stored && !check_edit(network, edit, &task->fault))
+    if (edit && !options.stored && (!check_edit(network, edit, &task->fault) || options.checks_only))
         task_end(task);
     else if (edit && (edit->kind != CHANGE_RESET || edit->reset.keep_gains))
         network_apply_rewards(network, task_await(task, begin, applying));

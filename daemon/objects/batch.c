@@ -1,8 +1,10 @@
-/* A batch runs some of a job's trials, on one lane at a time. It holds a reference to the job. */
+/* A batch runs some of a job's trials, on one lane at a time. Its engine serves one setup, and is made again
+ * for the next. It holds a reference to the job. */
 #include "daemon/objects/job.h"
 #include "daemon/objects/parking.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 struct finished {
     sk_trial_result *trial;
@@ -22,6 +24,7 @@ struct batch {
     struct link link;
     struct job *job;
     struct runner runner;
+    const struct setup *setup;
     sk_batch_spec spec;
     sk_batch *engine;
     bool busy; /* in a slice, or being opened or closed */
@@ -82,29 +85,39 @@ static void close_batch(struct batch *batch) {
 
 /* ---- Running ---- */
 
-static sk_trial trial_at(const struct trials *trials, uint64_t position) {
-    uint64_t trial = trials->first + position;
-    const struct condition *condition = &trials->conditions[trial / trials->repeats];
-    return (sk_trial){.tag = position,
-                      .seed = trials->seeds ? trials->seeds[position] : sk_trial_seed(trials->seed, trial),
-                      .inputs = condition->inputs,
-                      .input_count = condition->count};
+static bool has_undealt(const struct job *job) {
+    return job->restart_count || job->started < job->trials->count;
+}
+
+/* Of the trial to be dealt next; any if there is none. */
+static const struct setup *next_setup(const struct job *job) {
+    uint64_t position = job->restart_count ? job->restart[job->restart_count - 1] : job->started;
+    return condition_at(job->trials, has_undealt(job) ? position : 0)->setup;
+}
+
+static uint64_t take_next(struct batch *batch) {
+    struct job *job = batch->job;
+    batch->unfinished = grow_records(batch->unfinished, batch->unfinished_count, &batch->unfinished_capacity,
+                                     sizeof *batch->unfinished);
+    return batch->unfinished[batch->unfinished_count++] =
+               job->restart_count ? job->restart[--job->restart_count] : job->started++;
+}
+
+static void add_trial(struct batch *batch, uint64_t position) {
+    sk_trial trial = trial_at(batch->job->trials, position);
+    sk_batch_add(batch->engine, &trial);
 }
 
 /* No batch takes more than its part of what is left, so that a few trials still use every lane. */
 static void deal(struct batch *batch) {
     struct job *job = batch->job;
     uint64_t part = (job->trials->count - job_finished(job) + job->batch_count - 1) / job->batch_count;
-    while (sk_batch_room(batch->engine) && sk_batch_unfinished(batch->engine) < part &&
-           (job->restart_count || job->started < job->trials->count)) {
-        sk_trial trial =
-            trial_at(job->trials, job->restart_count ? job->restart[--job->restart_count] : job->started++);
-        batch->unfinished = grow_records(batch->unfinished, batch->unfinished_count,
-                                         &batch->unfinished_capacity, sizeof *batch->unfinished);
-        batch->unfinished[batch->unfinished_count++] = trial.tag;
-        sk_batch_add(batch->engine, &trial);
-    }
+    while (sk_batch_room(batch->engine) && sk_batch_unfinished(batch->engine) < part && has_undealt(job) &&
+           next_setup(job) == batch->setup)
+        add_trial(batch, take_next(batch));
 }
+
+static void make_engine(struct batch *batch);
 
 static void continue_batch(struct batch *batch) {
     struct job *job = batch->job;
@@ -117,6 +130,10 @@ static void continue_batch(struct batch *batch) {
         deal(batch);
         if (sk_batch_unfinished(batch->engine)) {
             scheduler_ready(&batch->runner);
+            return;
+        }
+        if (has_undealt(job) && !batch->handovers) {
+            make_engine(batch);
             return;
         }
     }
@@ -194,6 +211,8 @@ static size_t take_finished(struct batch *batch, struct handover *handover) {
         values += trial->active.count + trials->spec.groups.count +
                   (trials->spec.readout ? trials->spec.readout->neuron_count : 0) +
                   (trials->query.by_neuron ? 16 * trials->query.neurons.count : 0) +
+                  trial->sample_count * batch->spec.probe_count +
+                  trials->binning.bins * (trials->binning.listed + trials->binning.groups) +
                   (trials->spec.spikes ? trials->spec.steps + trial->spike_count : 0);
     }
     return values;
@@ -226,6 +245,8 @@ static void create_batch(void *context) {
     struct batch *batch = context;
     struct device *device = batch->runner.device;
     struct fault *why = &batch->opening.fault;
+    sk_batch_destroy(batch->engine);
+    batch->engine = NULL;
     sk_graph *graph = graph_place(batch->job->graph, device, why);
     sk_account *account = &batch->runner.user->shares[device->index].memory;
     sk_batch *engine;
@@ -238,40 +259,57 @@ static void create_batch(void *context) {
 static void on_created(void *context) {
     struct batch *batch = context;
     struct job *job = batch->job;
-    const struct fault *why = &batch->opening.fault;
+    struct fault *why = &batch->opening.fault;
+    struct task *waiting = batch->awaits_opening;
+    batch->awaits_opening = NULL;
     batch->busy = false;
+    if (waiting)
+        waiting->fault = *why;
     if (batch->engine) {
+        if (batch->unfinished_count)
+            add_trial(batch, batch->unfinished[0]);
         continue_batch(batch);
     } else {
+        if (batch->unfinished_count)
+            fail_within(why, "condition %td",
+                        condition_at(job->trials, batch->unfinished[0]) - job->trials->conditions);
         close_batch(batch);
         scheduler_check_device(job->object.registry->scheduler, why, &job->object);
         if (!job->batch_count && !job->object.registry->stopping && job_finished(job) < job->trials->count)
             job_end(job, JOB_FAILED, why);
     }
-    if (batch->awaits_opening) {
-        batch->awaits_opening->fault = *why;
-        task_end(batch->awaits_opening);
-    }
+    if (waiting)
+        task_end(waiting);
+}
+
+/* A batch that has had an engine takes its next trial at once, so that others do not make one for it too. */
+static void make_engine(struct batch *batch) {
+    struct job *job = batch->job;
+    struct device *device = batch->runner.device;
+    uint64_t lanes = (uint64_t)device->lane_count * device->scheduler->device_count;
+    batch->setup = next_setup(job);
+    batch->busy = true;
+    if (batch->engine)
+        take_next(batch);
+    batch->spec = batch->setup->spec;
+    batch->spec.cancel = &job->cancel;
+    batch->spec.expected_trials = (MIN(batch->spec.expected_trials, job->trials->count) + lanes - 1) / lanes;
+    device_work(job->object.registry, device, job->object.owner,
+                task_await(&batch->opening, on_created, batch), making_effort(&batch->spec.params),
+                create_batch, batch);
 }
 
 void batch_open(struct job *job, struct device *device, struct task *task) {
     struct batch *batch = new_record(sizeof *batch);
     batch->job = job;
-    batch->spec = job->trials->spec;
-    batch->spec.cancel = &job->cancel;
-    uint64_t lanes = (uint64_t)device->lane_count * device->scheduler->device_count;
-    batch->spec.expected_trials = (job->trials->count + lanes - 1) / lanes;
     batch->runner = (struct runner){.user = job->object.owner,
                                     .subject = object_retain(&job->object),
                                     .device = device,
                                     .start = start_slice,
                                     .finish = finish_slice};
-    batch->busy = true;
     batch->awaits_opening = task;
     task_open(&batch->opening, job->object.owner);
     list_append(&job->batches, &batch->link);
     job->batch_count++;
-    device_work(job->object.registry, device, job->object.owner,
-                task_await(&batch->opening, on_created, batch), making_effort(&batch->spec.params),
-                create_batch, batch);
+    make_engine(batch);
 }

@@ -164,6 +164,9 @@ struct change *change_give(struct arena *arena, struct change *change);
 struct changes *changes_new(struct arena *arena, size_t capacity, struct fault *why);
 struct changes *changes_of(struct arena *arena, struct change *change); /* takes it; NULL for NULL */
 
+/* state.c: that the field has one value for each of these neurons. */
+bool state_check_choice(const sk_field *field, struct indices neurons, struct fault *why);
+
 /* ---- Inputs' values ---- */
 
 /* What an input is checked against. One that was stored is not held to rules that are newer than it. */

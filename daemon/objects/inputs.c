@@ -139,7 +139,7 @@ static bool replace_table(struct inputs *inputs, struct input_table *table, uint
     sk_input list[SK_MAX_INPUTS];
     sk_error error;
     input_table_list(table, step, list);
-    if (!engine_ok(sk_network_set_inputs(engine, list, table->count, &error), &error, why))
+    if (engine && !engine_ok(sk_network_set_inputs(engine, list, table->count, &error), &error, why))
         return false;
     for (size_t i = 0; i < table->count; i++)
         keep(&table->at[i], step);

@@ -49,7 +49,7 @@ void input_table_list(const struct input_table *table, uint64_t step, sk_input *
 void inputs_adopt(struct inputs *inputs, const struct input *input, uint64_t step);
 
 /* Whether inputs_land has anything to do, and how much. Rewards land only on a network that does not learn,
- * where they do nothing; otherwise slices take them. */
+ * where they do nothing; otherwise slices take them. With no engine, inputs_land changes only the table. */
 bool inputs_are_due(const struct inputs *inputs, uint64_t step, bool learns);
 enum effort inputs_landing_effort(const struct inputs *inputs, uint64_t step, bool learns,
                                   const sk_network *engine);

@@ -3,31 +3,10 @@
 #ifndef SPIKED_DAEMON_OBJECTS_JOB_H
 #define SPIKED_DAEMON_OBJECTS_JOB_H
 
-#include "daemon/objects/change.h"
-#include "daemon/objects/outputs.h"
+#include "daemon/objects/trials.h"
 
 /* Clients see these numbers. */
 enum job_state { JOB_RUNNING = 1, JOB_WAITING, JOB_DONE, JOB_CANCELLED, JOB_FAILED };
-
-struct condition {
-    const sk_input *inputs;
-    size_t count;
-};
-
-/* What a job is to run. Positions count its trials from 0. */
-struct trials {
-    struct arena *arena;
-    sk_batch_spec spec;
-    struct query query;
-    struct condition *conditions;
-    uint64_t first, count, repeats, seed;
-    const uint64_t *seeds; /* by position, or NULL to draw them */
-    /* These two are the codec's: the job as it was asked for, and what makes a trial's result ready to send.
-     */
-    const void *request;
-    void *(*encode)(struct arena *arena, const struct trials *trials, const sk_trial_result *trial,
-                    struct fault *why);
-};
 
 struct result {
     struct arena *arena;

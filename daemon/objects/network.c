@@ -4,6 +4,7 @@
 #include "daemon/objects/stream.h"
 #include "daemon/objects/timeline.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static void halt(struct object *object) {
@@ -77,6 +78,14 @@ void network_begin_epoch(struct network *network) {
     network->epoch++;
     network->restored_step = NEVER;
     streams_end(network);
+}
+
+bool network_check_epoch(const struct network *network, uint64_t epoch, struct fault *why) {
+    return !epoch || epoch == network->epoch ||
+           fail(why, FAULT_STALE_EPOCH,
+                "network '%s' has been reset, or restored by a request or a restart: it is in epoch %" PRIu64
+                ", not %" PRIu64 ", and at step %" PRIu64,
+                network->object.name, network->epoch, epoch, (uint64_t)network->step);
 }
 
 bool network_check_unclocked(const struct network *network, struct fault *why) {

@@ -91,6 +91,7 @@ void network_clear(struct network *network);
 
 const struct network_status *network_status(struct arena *arena, const struct network *network);
 void network_begin_epoch(struct network *network); /* which ends its streams */
+bool network_check_epoch(const struct network *network, uint64_t epoch, struct fault *why); /* 0 passes */
 bool network_check_unclocked(const struct network *network, struct fault *why);
 
 static inline bool network_learns(const struct network *network) {
@@ -126,6 +127,7 @@ void network_work(struct network *network, struct device *device, struct task *t
 struct apply_options {
     bool stored;      /* they come from the journal */
     bool accept_late; /* a change whose step has passed lands on the next one */
+    bool checks_only; /* it says whether they would be accepted, and changes nothing */
     bool runs;        /* steps are about to run */
     uint64_t reached; /* if so, where the network is to come back until the journal says otherwise */
 };

@@ -303,14 +303,18 @@ static void begin_step(void *context) {
     network_release(task);
 }
 
-void network_step(struct network *network, struct step *step, struct task *task) {
+bool step_check(const struct network *network, uint64_t steps, struct fault *why) {
     uint64_t most = MIN(MAX_STEPS, SK_MAX_STEP - network->step);
+    if (steps > most && !network->replaying)
+        return fail(why, FAULT_LIMIT, "%" PRIu64 " steps are asked for, and the limit is %" PRIu64, steps,
+                    most);
+    return network_check_unclocked(network, why);
+}
+
+void network_step(struct network *network, struct step *step, struct task *task) {
     step->task = task;
     step->network = network;
-    if (step->steps > most && !network->replaying)
-        fail(&task->fault, FAULT_LIMIT, "%" PRIu64 " steps are asked for, and the limit is %" PRIu64,
-             step->steps, most);
-    if (failed(&task->fault) || !network_check_unclocked(network, &task->fault) || !step->changes) {
+    if (failed(&task->fault) || !step_check(network, step->steps, &task->fault) || !step->changes) {
         begin_step(step);
         return;
     }

@@ -51,6 +51,9 @@ struct step {
     struct run run; /* how it went */
 };
 
+/* Whether the network can take a Step of so many steps now. */
+bool step_check(const struct network *network, uint64_t steps, struct fault *why);
+
 /* An operation on a held, loaded network: applies the changes, lets the network go, and runs the steps. The
  * task fails only if nothing has changed. The outputs' report lasts until its continuation returns. */
 void network_step(struct network *network, struct step *step, struct task *task);

@@ -26,7 +26,7 @@ static bool covers(const sk_field *field, struct indices neurons) {
     return true;
 }
 
-static bool check_choice(const sk_field *field, struct indices neurons, struct fault *why) {
+bool state_check_choice(const sk_field *field, struct indices neurons, struct fault *why) {
     if (!sk_field_is_per_neuron(field))
         return fail(why, FAULT_INVALID,
                     "'%s' does not have one value for each neuron, so neurons cannot be chosen from it",
@@ -52,7 +52,8 @@ static char *read_chosen(const struct network *network, const sk_field *field, s
                          struct arena *arena, struct fault *why) {
     size_t size = sk_type_size(field->type);
     struct arena *scratch = arena_new(NULL);
-    const char *whole = check_choice(field, neurons, why) ? read_whole(network, field, scratch, why) : NULL;
+    const char *whole =
+        state_check_choice(field, neurons, why) ? read_whole(network, field, scratch, why) : NULL;
     char *values = whole ? arena_array(arena, neurons.count, size, why) : NULL;
     for (size_t i = 0; values && i < neurons.count; i++)
         memcpy(values + i * size, whole + sk_field_place(field, neurons.at[i]) * size, size);
@@ -152,7 +153,7 @@ static const char *type_name(sk_type type) {
 static const void *new_values(struct arena *scratch, const struct network *network, const struct state *state,
                               const struct values *given, const sk_field *field, struct fault *why) {
     size_t count = state->chosen ? state->neurons.count : field->count, size = sk_type_size(field->type);
-    if (state->chosen && !check_choice(field, state->neurons, why))
+    if (state->chosen && !state_check_choice(field, state->neurons, why))
         return NULL;
     if (given->count && given->type != field->type)
         fail(why, FAULT_INVALID, "the type of %s must be %s, not %s", field->name, type_name(field->type),

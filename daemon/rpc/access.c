@@ -186,6 +186,10 @@ struct object **access_list(struct call *call, enum kind kind, size_t *count) {
     return objects;
 }
 
+struct network *access_network(struct call *call, const PB(Ref) *ref) {
+    return (struct network *)find_allowed(call, KIND_NETWORK, ref, call->route->access);
+}
+
 /* The caller's own comes before any that is shared. */
 struct graph *access_import_graph(struct call *call, const char *digest) {
     if (call->request->import_network->graph)

@@ -20,4 +20,7 @@ bool access_administers(const struct call *call);
 /* Takes away whatever depended on access to the object that its grants no longer give. */
 void access_review(struct object *object);
 
+/* One of the several that a call names, if the caller has the access that its route needs. */
+struct network *access_network(struct call *call, const PB(Ref) *ref);
+
 #endif

@@ -26,17 +26,8 @@ static bool is_serving(struct call *call) {
                                                    : "stopping");
 }
 
-static bool in_epoch(struct call *call) {
-    const struct network *network = call_network(call);
-    return !call->epoch || call->epoch == network->epoch ||
-           fail(&call->task.fault, FAULT_STALE_EPOCH,
-                "network '%s' has been reset, or restored by a request or a restart: it is in epoch %" PRIu64
-                ", not %" PRIu64 ", and at step %" PRIu64,
-                network->object.name, network->epoch, call->epoch, (uint64_t)network->step);
-}
-
 static void handle(struct call *call) {
-    if (is_serving(call) && in_epoch(call))
+    if (is_serving(call) && network_check_epoch(call_network(call), call->epoch, &call->task.fault))
         call->route->handle(call);
     else
         call_finish(call);

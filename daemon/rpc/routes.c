@@ -46,6 +46,7 @@ static const struct route routes[MAX_CALL_NUMBER + 1] = {
     CALL(SET_LEARNING)     = {handle_edit,             KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  CHANGES_ENGINE},
     CALL(SET_READOUT)      = {handle_edit,             KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  CHANGES_ENGINE},
     CALL(STEP)             = {handle_step,             KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  CHANGES_ENGINE},
+    CALL(STEP_MANY)        = {handle_step_many,        KIND_NONE,    NULL,      ACCESS_CONTROL, ONCE,  0}, /* * */
     CALL(CANCEL_STEP)      = {handle_cancel_step,      KIND_NETWORK, NULL,      ACCESS_CONTROL, FREES, 0},
     CALL(CONTROL_CLOCK)    = {handle_control_clock,    KIND_NETWORK, "network", ACCESS_CONTROL, ONCE,  CHANGES_ENGINE},
     CALL(READ_FRAMES)      = {handle_read_frames,      KIND_NETWORK, "network", ACCESS_READ,    0,     0},

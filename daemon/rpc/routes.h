@@ -39,8 +39,9 @@ handler handle_begin_upload, handle_upload_chunk, handle_finish_upload, handle_g
 handler handle_create_network, handle_fork_network, handle_import_network, handle_list_networks,
     handle_describe_network, handle_read_state, handle_read_gains, handle_edit, handle_trace_timeline;
 
-/* step_calls.c */
-handler handle_step, handle_cancel_step, handle_change_inputs, handle_control_clock, handle_read_frames;
+/* step_calls.c, step_many.c */
+handler handle_step, handle_step_many, handle_cancel_step, handle_change_inputs, handle_control_clock,
+    handle_read_frames;
 
 /* stream_calls.c, job_calls.c, storage_calls.c */
 handler handle_subscribe, handle_read_stream, handle_list_streams;

@@ -17,6 +17,7 @@ static PB(Limits) *describe_limits(struct arena *arena) {
     limits->pending_changes = MAX_PENDING_CHANGES;
     limits->steps = MAX_STEPS;
     limits->trials = MAX_TRIALS;
+    limits->networks_a_step = MAX_NETWORKS_A_STEP;
     limits->trace_neurons = SK_MAX_PROBES;
     limits->readouts = SK_MAX_READOUTS;
     limits->upload_idle_ms = UPLOAD_IDLE_MS;

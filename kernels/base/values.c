@@ -1,11 +1,17 @@
 #include "kernels/base/values.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 size_t sk_type_size(sk_type type) {
     static const size_t sizes[] = {[SK_U8] = 1,  [SK_U32] = 4, [SK_F16] = 2, [SK_BF16] = 2,
                                    [SK_F32] = 4, [SK_F64] = 8, [SK_I32] = 4, [SK_I64] = 8};
     return sizes[type];
+}
+
+void *sk_duplicate(const void *from, size_t bytes) {
+    void *copy = malloc(bytes + 1);
+    return copy && bytes ? memcpy(copy, from, bytes) : copy;
 }
 
 void sk_widen(sk_type type, const void *restrict values, size_t count, double *restrict wide) {

@@ -44,6 +44,9 @@ static inline double sk_value_at(sk_type type, const void *values, size_t index)
     return *(uint32_t *)memcpy(&value.u32, bytes + index * sizeof value.u32, sizeof value.u32);
 }
 
+/* A copy from malloc. It is never NULL for lack of bytes, so NULL means no memory. */
+void *sk_duplicate(const void *from, size_t bytes);
+
 /* From SK_F32 or SK_F64, which is copied bit for bit. */
 void sk_widen(sk_type type, const void *values, size_t count, double *wide);
 

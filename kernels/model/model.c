@@ -96,28 +96,13 @@ sk_status sk_model_check_values(const sk_model *model, const sk_constants *const
                : SK_OK;
 }
 
-sk_status sk_first_values_check(const sk_params *params, uint32_t neurons, const sk_first_values *firsts,
-                                size_t count, sk_error *error) {
+sk_status sk_model_find_first(const sk_params *params, uint32_t neurons, const char *name, uint32_t *index,
+                              sk_field *field, sk_error *error) {
     const sk_model *model = params->model;
     if (params->program)
-        return model->check_firsts(params->program, firsts, count, error);
-    sk_constants constants;
-    SK_TRY(sk_params_derive(params, &constants, error));
-    for (size_t k = 0; k < count; k++) {
-        const sk_first_values *given = &firsts[k];
-        size_t index = find_field(model, given->name, SK_WRITE);
-        if (index == model->field_count)
-            return sk_fail(error, SK_INVALID, "the %s model has no %s", model->name, given->name);
-        for (size_t earlier = 0; earlier < k; earlier++)
-            if (strcmp(firsts[earlier].name, given->name) == 0)
-                return sk_fail(error, SK_INVALID, "%s is given twice", given->name);
-        sk_field field = sk_model_field_at(model, &constants, neurons, index);
-        if (given->type != field.type)
-            return sk_fail(error, SK_INVALID, "the values of %s have the wrong type", field.name);
-        if (given->count != field.count)
-            return sk_fail(error, SK_INVALID, "%s has %zu values, not %zu", field.name, field.count,
-                           given->count);
-        SK_TRY(sk_model_check_values(model, &constants, index, &field, 0, field.count, given->values, error));
-    }
-    return SK_OK;
+        return model->find_first(params->program, name, index, field, error);
+    *index = (uint32_t)find_field(model, name, SK_WRITE);
+    return sk_model_field(params, neurons, *index, field)
+               ? SK_OK
+               : sk_fail(error, SK_INVALID, "the %s model has no %.200s", model->name, name);
 }

@@ -40,8 +40,10 @@ struct sk_model {
                              sk_field *field, sk_error *error);
     sk_status (*check_probes)(const struct sk_program *program, uint32_t traced, const uint32_t *probes,
                               uint32_t count, sk_error *error);
-    sk_status (*check_firsts)(const struct sk_program *program, const sk_first_values *firsts, size_t count,
-                              sk_error *error);
+    sk_status (*find_first)(const struct sk_program *program, const char *name, uint32_t *index,
+                            sk_field *field, sk_error *error);
+    sk_status (*check_first)(const struct sk_program *program, uint32_t index, const void *values,
+                             size_t count, sk_error *error);
 
     /* Combines a neuron's inputs, events aside, into one record, which is all that its steppers read of them.
      * Slices then end wherever an input's values change. `values_at` has sk_input_values_at of each input. */

@@ -5,6 +5,7 @@
 
 #include "kernels/base/pool.h"
 #include "kernels/graph/graph.h"
+#include "kernels/model/first_values.h"
 #include "kernels/model/input_set.h"
 #include "kernels/model/plasticity.h"
 #include "kernels/readout/matrix.h"
@@ -95,8 +96,8 @@ struct sk_network {
 
     struct sk_instance *instance; /* a described network's fields and wiring; otherwise NULL */
     sk_buffer *fields;            /* one for each of the model's */
-    void **first_values;          /* likewise, on the host; NULL where none were given */
-    sk_buffer counts;             /* u64 per neuron */
+    sk_firsts firsts;
+    sk_buffer counts; /* u64 per neuron */
 
     sk_input_set inputs;
     sk_gains gains;

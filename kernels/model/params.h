@@ -82,14 +82,22 @@ sk_status sk_model_find_traced(const sk_params *params, uint32_t neurons, const 
 sk_status sk_model_check_probes(const sk_params *params, uint32_t traced, const uint32_t *probes,
                                 uint32_t count, sk_error *error);
 
-/* What one of the model's writable fields holds when a network is created or reset. */
+/* What one of the model's writable fields holds when a network is created or reset. Several for one field
+ * apply in order. */
 typedef struct {
     const char *name;
     sk_type type;
-    const void *values;
+    const void *values; /* one for each place, or one for all */
     size_t count;
+    const uint32_t *places; /* NULL for the whole field; the other places keep the model's first values */
+    size_t place_count;
 } sk_first_values;
 
+/* Finds a field that can be given first values. The count of a field of edges is 0. */
+sk_status sk_model_find_first(const sk_params *params, uint32_t neurons, const char *name, uint32_t *index,
+                              sk_field *field, sk_error *error);
+
+/* A field of edges is held to its size only when a network is made. */
 sk_status sk_first_values_check(const sk_params *params, uint32_t neurons, const sk_first_values *firsts,
                                 size_t count, sk_error *error);
 

@@ -20,16 +20,29 @@ typedef struct {
     bool active_counts;
     sk_groups groups;
     bool spikes;
-    uint64_t max_spikes; /* a trial with more, if spikes are wanted, fails its slice with SK_LIMIT */
+    uint64_t max_spikes;    /* a trial with more, if spikes are wanted, fails its slice with SK_LIMIT */
+    const uint32_t *probes; /* this and the next three are as in sk_slice, but `probe_every` is not 0 */
+    uint32_t probe_count, probe_every, traced;
     const sk_readout_spec *readout;
     const sk_cancel *cancel; /* of its making; may be NULL */
 } sk_batch_spec;
+
+/* From this step on a trial has these inputs. The rewards are applied before that step runs. */
+typedef struct {
+    uint64_t step;
+    const sk_input *inputs;
+    size_t input_count;
+    const double *rewards;
+    size_t reward_count;
+} sk_trial_change;
 
 typedef struct {
     uint64_t tag; /* the caller's */
     uint64_t seed;
     const sk_input *inputs; /* checked by the caller; they last until the trial's result is taken */
     size_t input_count;
+    const sk_trial_change *changes; /* likewise; their steps ascend, and are under the spec's */
+    size_t change_count;
 } sk_trial;
 
 typedef struct {
@@ -39,6 +52,8 @@ typedef struct {
     uint64_t *group_counts;
     uint32_t *per_step, *neurons;
     float *rates, *outputs;
+    double *samples; /* sample_count x the spec's probe_count */
+    size_t sample_count;
 } sk_trial_result;
 
 /* The seed of a batch's trial: `seed` itself for trial 0. */

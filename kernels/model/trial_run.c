@@ -19,6 +19,7 @@ void sk_trial_restart(sk_trial_run *run) {
     free(result->neurons);
     free(result->rates);
     free(result->outputs);
+    free(result->samples);
     *run = (sk_trial_run){.result.trial = result->trial};
 }
 
@@ -26,12 +27,6 @@ void sk_trial_result_free(sk_trial_result *result) {
     if (result)
         sk_trial_restart((sk_trial_run *)result);
     free(result);
-}
-
-/* Never NULL for lack of bytes, so NULL means no memory. */
-static void *duplicate(const void *from, size_t bytes) {
-    void *copy = malloc(bytes + 1);
-    return copy && bytes ? memcpy(copy, from, bytes) : copy;
 }
 
 sk_status sk_trial_grow_spikes(sk_trial_run *run, const sk_batch_spec *spec, size_t count, uint32_t **neurons,
@@ -63,7 +58,7 @@ sk_status sk_trial_make_counts(sk_trial_run *run, const sk_batch_spec *spec, uin
     void *space = malloc(sk_active_bytes(reach, active, width) + 1);
     if (space)
         result->active = sk_active_open(space, reach, width);
-    result->group_counts = duplicate(group_counts, spec->groups.count * sizeof *group_counts);
+    result->group_counts = sk_duplicate(group_counts, spec->groups.count * sizeof *group_counts);
     return space && result->group_counts ? SK_OK : sk_fail_host_memory(error, "a trial's counts");
 }
 
@@ -81,9 +76,22 @@ static sk_status absorb_report(sk_trial_run *run, const sk_batch_spec *spec, con
     }
     if (!spec->readout)
         return SK_OK;
-    result->rates = duplicate(slice->readouts[0].rates, slice->readouts[0].rate_count * sizeof(float));
-    result->outputs = duplicate(slice->readouts[0].outputs, slice->readouts[0].output_count * sizeof(float));
+    result->rates = sk_duplicate(slice->readouts[0].rates, slice->readouts[0].rate_count * sizeof(float));
+    result->outputs =
+        sk_duplicate(slice->readouts[0].outputs, slice->readouts[0].output_count * sizeof(float));
     return result->rates && result->outputs ? SK_OK : sk_fail_host_memory(error, "a trial's readout");
+}
+
+static sk_status absorb_samples(sk_trial_result *result, const sk_batch_spec *spec, const sk_result *slice,
+                                sk_error *error) {
+    size_t row_bytes = spec->probe_count * sizeof *result->samples;
+    if (!result->samples &&
+        !(result->samples = malloc(sk_ceil_div(spec->steps, spec->probe_every) * row_bytes)))
+        return sk_fail_host_memory(error, "a trial's traces");
+    memcpy(result->samples + result->sample_count * spec->probe_count, slice->samples,
+           slice->sample_count * row_bytes);
+    result->sample_count += slice->sample_count;
+    return SK_OK;
 }
 
 sk_status sk_trial_absorb(sk_trial_run *run, const sk_batch_spec *spec, const sk_result *slice,
@@ -98,5 +106,7 @@ sk_status sk_trial_absorb(sk_trial_run *run, const sk_batch_spec *spec, const sk
                    slice->steps * sizeof(uint32_t));
         }
     }
-    return slice->reported ? absorb_report(run, spec, slice, error) : SK_OK;
+    if (slice->sample_count)
+        SK_TRY(absorb_samples(&run->result, spec, slice, error));
+    return sk_trial_ends(spec, slice) ? absorb_report(run, spec, slice, error) : SK_OK;
 }

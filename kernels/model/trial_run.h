@@ -64,6 +64,11 @@ sk_status sk_trial_grow_spikes(sk_trial_run *run, const sk_batch_spec *spec, siz
 sk_status sk_trial_make_counts(sk_trial_run *run, const sk_batch_spec *spec, uint32_t reach, size_t active,
                                uint32_t width, const uint64_t *group_counts, sk_error *error);
 
+/* Whether that slice was the trial's last. */
+static inline bool sk_trial_ends(const sk_batch_spec *spec, const sk_result *slice) {
+    return slice->reported && slice->first_step + slice->steps == spec->steps;
+}
+
 /* Takes in what a slice of the trial produced. */
 sk_status sk_trial_absorb(sk_trial_run *run, const sk_batch_spec *spec, const sk_result *slice,
                           sk_error *error);

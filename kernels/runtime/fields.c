@@ -90,41 +90,25 @@ static size_t bytes_of(const sk_field *field) {
 
 /* ---- The model's own fields, from creation to destruction ---- */
 
-sk_status sk_fields_create(sk_network *network, const sk_first_values *firsts, size_t count,
-                           sk_error *error) {
+sk_status sk_fields_create(sk_network *network, sk_error *error) {
     size_t own = network->model->field_count;
-    SK_TRY(sk_first_values_check(&network->params, network->graph->wiring.neurons, firsts, count, error));
-    network->fields = calloc(own, sizeof *network->fields);
-    network->first_values = (void **)calloc(own, sizeof *network->first_values);
-    if (!network->fields || !network->first_values)
+    if (!(network->fields = calloc(own, sizeof *network->fields)))
         return sk_fail_host_memory(error, "a network");
     row field;
-    for (size_t index = 0; index < own && row_at(network, index, &field); index++) {
-        size_t bytes = bytes_of(&field.info);
-        SK_TRY(sk_network_buffer(network, NULL, bytes, field.buffer, error));
-        for (size_t k = 0; k < count; k++) {
-            if (strcmp(firsts[k].name, field.info.name) != 0)
-                continue;
-            if (!(network->first_values[index] = malloc(bytes)))
-                return sk_fail_host_memory(error, "first values");
-            memcpy(network->first_values[index], firsts[k].values, bytes);
-        }
-    }
+    for (size_t index = 0; index < own && row_at(network, index, &field); index++)
+        SK_TRY(sk_network_buffer(network, NULL, bytes_of(&field.info), field.buffer, error));
     return SK_OK;
 }
 
 void sk_fields_free(sk_network *network) {
-    for (size_t index = 0; network->fields && network->first_values && index < network->model->field_count;
-         index++) {
+    for (size_t index = 0; network->fields && index < network->model->field_count; index++)
         sk_buffer_free(&network->fields[index]);
-        free(network->first_values[index]);
-    }
     free(network->fields);
-    free((void *)network->first_values);
 }
 
 static bool is_computed(const sk_network *network, const row *field) {
-    return field->info.first == SK_FIRST_COMPUTED && !network->first_values[field->index];
+    return field->info.first == SK_FIRST_COMPUTED &&
+           !sk_firsts_cover(&network->firsts, (uint32_t)field->index);
 }
 
 /* `room` holds any computed field. The model's own fields are cleared together, since each wait for a GPU
@@ -137,7 +121,7 @@ static sk_status write_first_values(sk_network *network, uint64_t seed, bool kee
                              : device->backend->clear(device, network->fields, own, error));
     row field;
     for (size_t index = 0; row_at(network, index, &field); index++) {
-        const void *values = index < own ? network->first_values[index] : NULL;
+        const void *values = NULL;
         if (is_computed(network, &field)) {
             network->model->compute_first(&network->constants, index, seed, room, field.info.count);
             values = room;
@@ -148,6 +132,8 @@ static sk_status write_first_values(sk_network *network, uint64_t seed, bool kee
         }
         if (values || index >= own)
             SK_TRY(sk_buffer_write(field.buffer, values, error));
+        if (index < own)
+            SK_TRY(sk_firsts_apply(&network->firsts, (uint32_t)index, field.buffer, error));
     }
     return SK_OK;
 }

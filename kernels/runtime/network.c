@@ -15,9 +15,10 @@ static sk_status build(sk_network *network, const sk_network_spec *spec, sk_erro
     if (!network->stepper)
         return sk_fail(error, SK_INVALID, "this device cannot run the model '%s'", network->model->name);
     SK_TRY(sk_params_derive(&spec->params, &network->constants, error));
-    SK_TRY(spec->params.program
-               ? sk_instance_create(network, spec->firsts, spec->first_count, spec->cancel, error)
-               : sk_fields_create(network, spec->firsts, spec->first_count, error));
+    SK_TRY(sk_firsts_keep(&network->firsts, &spec->params, (uint32_t)neurons, spec->firsts, spec->first_count,
+                          error));
+    SK_TRY(spec->params.program ? sk_instance_create(network, spec->cancel, error)
+                                : sk_fields_create(network, error));
     if (network->stepper->layout)
         SK_TRY(sk_graph_layout(network->graph, network->stepper->layout, &network->layout, error));
     SK_TRY(sk_network_buffer(network, NULL, neurons * sizeof(uint64_t), &network->counts, error));
@@ -68,6 +69,7 @@ void sk_network_destroy(sk_network *network) {
     sk_buffer_free(&network->counts);
     sk_instance_destroy(network->instance);
     sk_fields_free(network);
+    sk_firsts_free(&network->firsts);
     free(network);
 }
 

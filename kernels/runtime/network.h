@@ -14,8 +14,8 @@ static inline void sk_network_write_back(sk_network *network) {
         network->stepper->write_back(network);
 }
 
-/* Allocates the model's own fields, and keeps the first values. Free them even if it fails. */
-sk_status sk_fields_create(sk_network *network, const sk_first_values *firsts, size_t count, sk_error *error);
+/* Allocates the model's own fields. Free them even if it fails. */
+sk_status sk_fields_create(sk_network *network, sk_error *error);
 void sk_fields_free(sk_network *network);
 
 /* Gives every field its first value. */

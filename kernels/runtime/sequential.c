@@ -9,9 +9,26 @@ static sk_status begin_trial(sk_batch *batch, runner *own, sk_error *error) {
     const sk_trial *trial = &own->run->result.trial;
     sk_timer_begin(&batch->timer);
     own->has_begun = true;
+    own->landed = own->rewards_left = 0;
     if (!own->has_inputs)
         SK_TRY(sk_network_set_inputs(own->network, trial->inputs, trial->input_count, error));
     return sk_network_reset(own->network, trial->seed, !own->network->instance, error);
+}
+
+/* The step of the trial's next change, or of its end. */
+static uint64_t next_stop(const sk_batch *batch, const runner *own) {
+    const sk_trial *trial = &own->run->result.trial;
+    return own->landed < trial->change_count ? trial->changes[own->landed].step : batch->spec.steps;
+}
+
+static bool change_is_due(const sk_batch *batch, const runner *own) {
+    return own->landed < own->run->result.trial.change_count && next_stop(batch, own) == own->network->step;
+}
+
+static sk_status land_change(runner *own, sk_error *error) {
+    const sk_trial_change *change = &own->run->result.trial.changes[own->landed++];
+    own->rewards_left = change->reward_count;
+    return sk_network_set_inputs(own->network, change->inputs, change->input_count, error);
 }
 
 static bool may_defer(const sk_batch *batch, const sk_trial_run *run) {
@@ -22,14 +39,25 @@ static void start_slice(const sk_batch *batch, runner *own, sk_lane *lane, uint6
     const sk_batch_spec *spec = &batch->spec;
     bool counting = spec->active_counts || spec->groups.count;
     sk_slice slice = {
-        .steps = spec->steps - own->network->step,
+        .steps = next_stop(batch, own) - own->network->step,
         .budget_ns =
             sk_min(time_left(deadline_ns), may_defer(batch, own->run) ? SK_TIMER_WINDOW_NS : UINT64_MAX),
         .clear_counts = counting && own->network->step == 0,
         .count = counting,
         .spikes = spec->spikes,
-        .report = {spec->active_counts, spec->groups, spec->readout != NULL, spec->readout != NULL},
+        .probes = spec->probes,
+        .probe_count = spec->probe_count,
+        .probe_every = spec->probe_every,
+        .traced = spec->traced,
     };
+    if (own->rewards_left) {
+        const sk_trial_change *change = &own->run->result.trial.changes[own->landed - 1];
+        slice.rewards = change->rewards + change->reward_count - own->rewards_left;
+        slice.reward_count = own->rewards_left;
+    }
+    if (next_stop(batch, own) == spec->steps)
+        slice.report =
+            (sk_report_spec){spec->active_counts, spec->groups, spec->readout != NULL, spec->readout != NULL};
     own->in_slice = true;
     own->slice_began_ns = sk_timer_clock();
     sk_lane_start_within(lane, own->network, &slice,
@@ -43,7 +71,8 @@ static sk_status finish_slice(sk_batch *batch, runner *own, const sk_result *res
     double needed_ns = sk_timer_record(&batch->timer, sk_timer_clock() - own->slice_began_ns,
                                        own->network->step, batch->spec.steps);
     SK_TRY(sk_trial_absorb(run, &batch->spec, result, error));
-    if (result->reported) {
+    own->rewards_left -= result->rewards;
+    if (sk_trial_ends(&batch->spec, result)) {
         sk_timer_finish(&batch->timer);
         sk_trial_push(&batch->finished, run);
     } else if (may_defer(batch, run) && needed_ns > 0) {
@@ -55,7 +84,8 @@ static sk_status finish_slice(sk_batch *batch, runner *own, const sk_result *res
     }
     /* The next is chosen now, while this one's inputs can still be compared. */
     own->run = sk_trial_pop(&batch->sequential);
-    own->has_inputs = own->run && sk_trials_share_inputs(&run->result.trial, &own->run->result.trial);
+    own->has_inputs =
+        own->run && !own->landed && sk_trials_share_inputs(&run->result.trial, &own->run->result.trial);
     own->has_begun = false;
     return SK_OK;
 }
@@ -82,6 +112,8 @@ static bool serve(sk_batch *batch, runner *own, sk_lane *lane, progress *now) {
         } else if (now->is_over ||
                    !(own->run || batch->sequential.length || (!now->has_acted && batch->deferred.length))) {
             return false;
+        } else if (own->has_begun && change_is_due(batch, own)) {
+            now->status = land_change(own, now->error);
         } else if (own->has_begun) {
             start_slice(batch, own, lane, now->deadline_ns);
         } else {

@@ -214,7 +214,7 @@ def aimed_at(call, thing):
         if getattr(f.message_type, "name", "") == "Ref"
     ]
     for ref in [message] if call.message_type.name == "Ref" else refs[:1]:
-        ref.id = thing
+        (ref.add() if hasattr(ref, "add") else ref).id = thing
     return {call.name: message}
 
 

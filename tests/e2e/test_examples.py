@@ -58,3 +58,16 @@ def test_the_manual(server, page, tmp_path, monkeypatch):
         exec(block, names := {**names, "server": server})
     assert len(blocks) > 3
     assert names["network"].now > 0
+
+
+def test_a_fit_recovers_the_planted_gains(unsanitised):
+    pytest.importorskip("scipy")
+    planted, found = np.array(re.findall(r"planted (\S+), found (\S+)", run("fit_gains.py")), float).T
+    assert len(found) == 4
+    np.testing.assert_allclose(found, planted, rtol=0.15)
+
+
+def test_a_controller_learns_to_balance_its_pole(unsanitised):
+    pytest.importorskip("gymnasium")
+    first, *_, last = map(int, re.findall(r"for (\d+) of 200 steps", run("balance_poles.py")))
+    assert first < 70 and last > 170

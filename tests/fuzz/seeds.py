@@ -138,6 +138,23 @@ def network_stories(model):
         ),
         {"read_gains": NETWORK},
     ]
+    many = {
+        "networks": [{"id": THIRD - 1}, {"id": THIRD}],
+        "inputs": [{"name": "d", "values": array("f4", 1, 2, 3, 4)}],
+        "rewards": array("f8", 1, 0),
+        "resets": array("u1", 0, 1),
+        "seeds": array("u8", 1, 2),
+        "counts": {**COUNTS, "active": False},
+        "readouts": ["o"],
+        "rates": ["o"],
+    }
+    yield [
+        on_network("set_readout", define=READOUT),
+        on_network("fork_network", name="f"),
+        {"step_many": {**many, "steps": 5}},
+        {"step_many": {**many, "steps": 2**40}},
+        {"delete_network": NETWORK},
+    ]
     yield [on_network("write_state", arrays=[STATE[model]], neurons=neurons(1)), on_network("read_state")]
     yield [
         on_network(
@@ -198,9 +215,20 @@ def stories():
         for story in network_stories(model):
             yield [GENERATE, {"create_network": {"name": "n", **common}}, *story]
         job = {"name": "j", "steps": 30, "repeats": 2, "counts": COUNTS, "spikes": ALL, "readout": READOUT}
+        job |= {"traces": OUTPUTS["traces"], "bin_steps": 10, "other_models": [common["model"]]}
+        conditions = [
+            {"inputs": [{**DRIVE, "name": "c"}]},
+            {"changes": [*CHANGES, {"at_step": 4, "reward": 1}], "model": 1},
+            {
+                "first_values": [
+                    {**STATE[model], "neurons": neurons(1)},
+                    {**STATE[model], "indices": array("u4", 2)},
+                ]
+            },
+        ]
         yield [
             GENERATE,
-            {"start_job": {**job, **common, "conditions": [{}, {"inputs": [{**DRIVE, "name": "c"}]}]}},
+            {"start_job": {**job, **common, "first_values": [STATE[model]], "conditions": conditions}},
             *({"read_job": {"job": JOB, "cursor": cursor, "wait_ms": 5}} for cursor in (0, 1)),
             *({call: JOB} for call in ("describe_job", "cancel_job", "delete_job")),
             {"list_jobs": {}},

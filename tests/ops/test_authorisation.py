@@ -62,6 +62,7 @@ CALLS = {
     "set_learning": (CONTROLLER, on_network(frozen=True)),
     "set_readout": (CONTROLLER, on_network(remove="out")),
     "step": (CONTROLLER, on_network(steps=1)),
+    "step_many": (CONTROLLER, lambda s: {"networks": [s.network], "steps": 1}),
     "cancel_step": (CONTROLLER, lambda s: s.network),
     "control_clock": (CONTROLLER, on_network(start={"period_steps": 100, "speed": 0.001, "paused": True})),
     "read_frames": (READER, on_network()),

@@ -120,7 +120,8 @@ def test_a_recipe_without_names_takes_them_from_its_own_graph(worm):
     first, second = worm("AWC AIB AIY RIM"), worm("RIM AIZ AIY AWC AIB")
     result = spiked.screen(first, ["AIB"], poisson={"AWC": 90}, record="RIM", **SHORT)
     stored = json.loads(result.attrs["recipe"]) | {"version": 1, "candidates": [["(none)", []], ["1", [1]]]}
-    del stored["by"], stored["identities"]
+    stored |= {"model": {}, "poisson": [[[0], 90]], "silenced": []}
+    del stored["by"], stored["identities"], stored["request"], stored["axes"]
     assert spiked.rerun(json.dumps(stored), first.server).equals(result)
     assert spiked.rerun(json.dumps(stored), second).equals(spiked.rerun(result, second))
     first.delete()

@@ -68,6 +68,12 @@ def test_results_equal_one_daemons_and_the_graph_is_uploaded_once(screen, brain,
     assert not any(server.jobs() for server in servers)
 
 
+def test_an_axis_that_changes_the_model(screen, sugar, mn9, cluster):
+    axis = spiked.Axis("gain", [0.8, 1.2], lambda gain: spiked.Condition(gains={(sugar, None): gain}))
+    options = {"across": axis, "parameters": {"threshold": {mn9: -46}}, "trials": 1, "seconds": 0.05}
+    assert screen(cluster=cluster, **options).equals(screen(**options))
+
+
 def test_workers_that_share_a_daemon_share_one_upload(screen, client, start_daemon):
     shared = start_daemon()
     address = shared.address

@@ -171,7 +171,7 @@ def test_a_job_cancelled_elsewhere_gives_no_partial_table(brain, sugar, server):
         (lambda g, s: spiked.sweep(g, s, [1], seconds=0), "above 0"),
         (lambda g, s: spiked.sweep(g, s, [1], record=[]), "empty list"),
         (lambda g, s: spiked.sweep(g, s, [1], trails=3), "near: 'trials'"),
-        (lambda g, s: spiked.sweep(g, s, [1], model=spiked.Tick()), "need ExpLIF"),
+        (lambda g, s: spiked.sweep(g, s, [1], model=spiked.Tick()), "tick model takes no Poisson"),
         (lambda g, s: spiked.screen(g, s, record=s), "needs a drive"),
     ],
 )

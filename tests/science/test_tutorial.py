@@ -19,6 +19,9 @@ def test_the_tutorial(connectome, request, tmp_path, monkeypatch):
     assert found["screen"]["change_hz"].min() < -response[100] / 10
     mixed = found["grid"].set_index(["first_hz", "second_hz"])["rate_hz"]
     assert mixed[100, 200] < mixed[100, 0] == response[100]
-    for name in ("raster", "sweep", "grid", "sugar"):
+    plain, weaker, stronger, excitable = (found["changed"].binned(k).counts.sum() for k in range(4))
+    assert weaker < plain < stronger
+    assert plain < excitable or connectome == "toy"  # where one input alone passes either threshold
+    for name in ("raster", "sweep", "grid", "sugar", "what-if"):
         assert plt.imread(f"{name}.png").std() > 0.05
     assert (tmp_path / "taste.nwb").stat().st_size

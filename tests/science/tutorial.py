@@ -1,6 +1,6 @@
 """Runs the code of docs/tutorial.md.
 
-`python -m tests.science.tutorial` remakes its picture from the FlyWire files in SPIKED_SHARED.
+`python -m tests.science.tutorial` remakes its pictures from the FlyWire files in SPIKED_SHARED.
 """
 
 import os
@@ -54,6 +54,7 @@ if __name__ == "__main__":
     tables = flywire_tables(Path(os.environ["SPIKED_SHARED"]) / "data")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        figure = run(*tables)["figure"]
-        figure.supxlabel(CREDIT, fontsize=8, color="0.35")
-        figure.savefig(DOCS / "images/sugar.png", dpi=100)
+        variables = run(*tables)
+        for variable, name in (("figure", "sugar"), ("what_if", "what-if")):
+            variables[variable].supxlabel(CREDIT, fontsize=8, color="0.35")
+            variables[variable].savefig(DOCS / f"images/{name}.png", dpi=100)

@@ -305,7 +305,7 @@ static void test_first_values_given_for_a_network_reach_what_is_made_from_them(v
     begin();
     add_synapses(false, "v_post += w");
     made.edge_fields[FIELD_W].expression = "tau_pre / 8";
-    sk_first_values first = {"a.tau", SK_F64, &(double){2}, 1};
+    sk_first_values first = {"a.tau", SK_F64, &(double){2}, 1, NULL, 0};
     spec.firsts = &first, spec.first_count = 1;
     MUST(create());
     MUST(sk_network_write(network, "a.tau", 0, 1, &(double){7}, &rig_error));
@@ -313,8 +313,8 @@ static void test_first_values_given_for_a_network_reach_what_is_made_from_them(v
     MUST(sk_network_reset(network, 2, false, &rig_error));
     MUST(run(1));
     assert_true(first_of("a.tau") == 2 && first_of("b.v") == 10);
-    first.name = "s.trace";
-    expect_refusal(create(), SK_INVALID, "s.trace is given 1 values, but its projection has 960 edges");
+    first = (sk_first_values){"s.trace", SK_F64, (double[]){2, 3}, 2, NULL, 0};
+    expect_refusal(create(), SK_INVALID, "s.trace needs one value or 960, not 2");
     first.name = "a.n";
     expect_refusal(create(), SK_INVALID, "wrong type");
 }
@@ -363,7 +363,7 @@ static void test_each_trial_of_a_batch_equals_a_new_network(void **state) {
     MUST(sk_batch_create(graph, &batch_spec, &account, &batch, &rig_error));
     for (uint64_t added = 0, taken = 0; taken < TRIALS;) {
         for (; added < TRIALS && sk_batch_room(batch); added++)
-            sk_batch_add(batch, &(sk_trial){added, sk_trial_seed(9, added), NULL, 0});
+            sk_batch_add(batch, &(sk_trial){.tag = added, .seed = sk_trial_seed(9, added)});
         sk_lane_start_batch(tested.lane, batch, 20000);
         const sk_result *slice;
         while (!(slice = sk_lane_poll(tested.lane)))

@@ -257,11 +257,12 @@ static void first_values_and_traced_variables_are_checked(void **state) {
     rig_begin();
     sk_network_spec spec = default_spec("exp_lif");
     const double first_u[] = {1.5, -2, 0};
-    const sk_first_values firsts[] = {{"u", SK_F64, first_u, 3},
-                                      {"u", SK_F64, first_u, 3},
-                                      {"baseline", SK_F32, first_u, 3},
-                                      {"g", SK_F32, first_u, 3}};
-    expect_refusal(sk_first_values_check(&spec.params, 3, firsts, 2, &rig_error), SK_INVALID, "twice");
+    const sk_first_values firsts[] = {{"u", SK_F64, first_u, 3, NULL, 0},
+                                      {"u", SK_F64, first_u, 2, (const uint32_t[]){0, 3}, 2},
+                                      {"baseline", SK_F32, first_u, 3, NULL, 0},
+                                      {"g", SK_F32, first_u, 3, NULL, 0}};
+    expect_refusal(sk_first_values_check(&spec.params, 3, firsts, 2, &rig_error), SK_INVALID,
+                   "none at place 3");
     expect_refusal(sk_first_values_check(&spec.params, 4, firsts, 1, &rig_error), SK_INVALID, "not 3");
     expect_refusal(sk_first_values_check(&spec.params, 3, firsts + 2, 1, &rig_error), SK_INVALID,
                    "no baseline");

@@ -672,6 +672,40 @@ spiked_status spiked_step(spiked_client *client, spiked_ref network, const spike
 spiked_status spiked_begin_step(spiked_client *client, spiked_ref network,
                                 const spiked_step_request *request);
 spiked_status spiked_finish_step(spiked_client *client, spiked_step_result *result);
+
+/* New values for one input of several networks. */
+typedef struct {
+    const char *name;
+    spiked_array values; /* F32 or F64: for each network in turn, equally many */
+} spiked_input_rows;
+
+/* Each array that is not NULL has an element for each network. */
+typedef struct {
+    uint64_t steps;
+    const spiked_input_rows *inputs;
+    size_t input_count;
+    const double *rewards;
+    const uint8_t *resets; /* where it is not 0, the network is reset first */
+    const uint64_t *seeds; /* this and the next are for those that are reset */
+    bool keep_gains;
+    spiked_query outputs; /* only counts of neurons and groups, readouts and rates */
+    uint64_t reserved[8];
+} spiked_many_request;
+
+/* Each array has a row for each network. */
+typedef struct {
+    const uint64_t *steps; /* the one it reached */
+    const uint8_t *ends;   /* a spiked_step_end */
+    const uint64_t *spike_counts, *counts, *groups;
+    size_t neuron_count, group_count;      /* in one row */
+    const spiked_vector *readouts, *rates; /* in the query's order; each has all the rows */
+    uint64_t reserved[8];
+} spiked_many_result;
+
+/* Steps networks of one graph, which are given by id. If any row is refused, no network changes. The status
+ * is as for spiked_step. The Ref of a network that is reset gets its new epoch. */
+spiked_status spiked_step_many(spiked_client *client, spiked_ref *networks, size_t count,
+                               const spiked_many_request *request, spiked_many_result *result);
 /* Ends the running and queued Steps of any client; each gives SPIKED_INCOMPLETE and the step it reached. */
 spiked_status spiked_cancel_step(spiked_client *client, spiked_ref network, spiked_network_info *info);
 

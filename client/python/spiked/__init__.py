@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 from ._local import local
 from ._result_files import load_result
 from ._version import __version__ as __version__
+from .conditions import Condition
+from .copies import Copies, Rows
 from .descriptions import Description
 from .errors import (
     CancelledError,
@@ -37,7 +39,7 @@ from .errors import (
 )
 from .graph import Edit, Graph, Wiring
 from .inputs import Change, Drive, Events, Input, Noise, Poisson, Pulse, Refractory, Reward, Silence, Vision
-from .jobs import Condition, Job
+from .jobs import Job
 from .learning import Gains, LearningRule, Strongest
 from .loops import Clock, Frame, Landed
 from .models import ExpLIF, Model, Tick
@@ -47,7 +49,8 @@ from .readout import Readout
 from .selection import Neurons, Selection
 from .server import Server, connect
 from .streams import Chunk, Stream
-from .trials import Trial, Trials
+from .times import Milliseconds, ms
+from .trials import Binned, Trial, Trials
 from .variants import Variant
 
 if TYPE_CHECKING:
@@ -57,6 +60,7 @@ if TYPE_CHECKING:
     from . import nir as nir
     from . import plots as plots
     from . import shiu as shiu
+    from .experiments import Axis as Axis
     from .experiments import grid as grid
     from .experiments import rerun as rerun
     from .experiments import screen as screen
@@ -69,12 +73,14 @@ if TYPE_CHECKING:
     from .importing import shuffled as shuffled
 
 __all__ = [
+    "Binned",
     "CancelledError",
     "Change",
     "Chunk",
     "Clock",
     "Condition",
     "ConflictError",
+    "Copies",
     "DeniedError",
     "Description",
     "DisconnectedError",
@@ -93,6 +99,7 @@ __all__ = [
     "LateError",
     "LearningRule",
     "LimitError",
+    "Milliseconds",
     "Model",
     "Network",
     "Neurons",
@@ -106,6 +113,7 @@ __all__ = [
     "Readout",
     "Refractory",
     "Reward",
+    "Rows",
     "Selection",
     "Server",
     "Silence",
@@ -131,6 +139,7 @@ __all__ = [
     "connect",
     "load_result",
     "local",
+    "ms",
 ]
 
 # These need optional libraries, so they load on first use.
@@ -142,6 +151,7 @@ _LAZY_NAMES = {
     "read_connectome": "importing",
     "shuffled": "importing",
     "fetch": "fetching",
+    "Axis": "experiments",
     "grid": "experiments",
     "rerun": "experiments",
     "screen": "experiments",

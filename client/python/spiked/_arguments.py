@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 import os
 import reprlib
@@ -106,19 +105,6 @@ def by_key(value: Mapping[K, T] | None, what: str) -> Iterable[tuple[K, T]]:
 
 def by_name(value: Mapping[str, T] | None, what: str) -> list[tuple[str, T]]:
     return [(text(name, f"each key of {what}"), item) for name, item in by_key(value, what)]
-
-
-def duration(steps: int | None, seconds: float | None, dt_ms: float) -> int:
-    """A length given in either unit, in steps."""
-    if (steps is None) == (seconds is None):
-        raise InvalidError("give the length as either steps or seconds")
-    if seconds is None:
-        return whole(steps, "steps")
-    seconds = real(seconds, "seconds")
-    exact = seconds * 1000 / dt_ms if dt_ms > 0 else math.nan
-    if not math.isfinite(exact) or not math.isclose(exact, round(exact), rel_tol=1e-9):
-        raise InvalidError(f"{seconds} s is not a whole number of steps of {dt_ms} ms")
-    return whole(round(exact), "the length in steps")
 
 
 def given_keywords(keywords: Keywords, known: Iterable[str]) -> Keywords:

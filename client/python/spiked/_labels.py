@@ -31,3 +31,9 @@ def labels(neurons: Selection) -> list[str]:
     """Each neuron's name, or else its type, or else its id."""
     ids, known = [str(neuron) for neuron in neurons], names_or_types(neurons)
     return ids if known is None else [label or neuron for label, neuron in zip(known, ids, strict=True)]
+
+
+def condition_columns(table: Any) -> list[str]:
+    """Those that name the conditions of an experiment's table."""
+    names = (*table.attrs.get("axes", ()), "input_hz", "first_hz", "second_hz", "silenced")
+    return [name for name in names if name in table]

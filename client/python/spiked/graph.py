@@ -25,6 +25,7 @@ from .inputs import Input, definitions
 from .learning import first_gains
 from .network import Network
 from .selection import Neurons, Selection, Wanted
+from .times import Time, in_steps
 from .trials import Trials
 from .v1 import graph_pb2 as pb
 from .v1 import network_pb2, rpc_pb2
@@ -236,9 +237,10 @@ class Graph(Shared):
         inputs: Mapping[str, Input] | None = None,
         baseline: ArrayLike | None = None,
         gains: tuple[ArrayLike, ArrayLike] | None = None,
-        first_step: int = 0,
+        first_step: Time = 0,
     ) -> Network:
         """Creates a network, which lasts until it is deleted. `gains` is a pair of edges and values."""
+        dt_ms = models.dt_ms_of(model)
         request = network_pb2.CreateNetwork(
             name=name_or_random(name, "network"),
             graph=self._ref,
@@ -246,8 +248,8 @@ class Graph(Shared):
             seed=whole(seed, "seed"),
             baseline=None if baseline is None else pack(floats(baseline, np.float32, "baseline")),
             gains=first_gains(gains),
-            inputs=definitions(self, inputs),
-            first_step=whole(first_step, "first_step"),
+            inputs=definitions(self, dt_ms, inputs),
+            first_step=in_steps(first_step, dt_ms, "first_step"),
         )
         info = create(self.server, "network", rpc_pb2.Request(create_network=request))
         return Network(self.server, info, self)

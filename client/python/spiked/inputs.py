@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import selection
-from ._arguments import by_name, flag, positive, real, whole, wrong_type
+from ._arguments import by_name, flag, real, whole, wrong_type
 from ._arrays import floats, integers, numbers, pack, reals
 from .errors import InvalidError
 from .selection import Neurons
+from .times import Milliseconds, Time, in_steps, period, step_array
 from .v1 import input_pb2 as pb
 
 if TYPE_CHECKING:
@@ -25,12 +26,12 @@ class Input(ABC):
     """The base of all inputs."""
 
     @abstractmethod
-    def _kind(self) -> dict[str, Any]:
+    def _kind(self, dt_ms: float) -> dict[str, Any]:
         """The member of the message's `kind`, by its name."""
 
-    def _message(self, name: str, graph: Graph) -> pb.Input:
+    def _message(self, name: str, graph: Graph, dt_ms: float) -> pb.Input:
         neurons = getattr(self, "neurons", graph.all)
-        return pb.Input(name=name, neurons=selection.to_message(graph, neurons), **self._kind())
+        return pb.Input(name=name, neurons=selection.to_message(graph, neurons), **self._kind(dt_ms))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,23 +45,23 @@ class Drive(Input):
     neurons: Neurons
     values: ArrayLike = 0.0
     _: KW_ONLY
-    frame_steps: int = 1
-    origin: int | None = None
+    frame_steps: Time = 1
+    origin: Time | None = None
 
-    def _kind(self) -> dict[str, Any]:
+    def _kind(self, dt_ms: float) -> dict[str, Any]:
         drive = pb.Drive(
             values=pack(reals(self.values, "a drive's values")),
-            frame_steps=positive(self.frame_steps, "frame_steps", 32),
-            origin=None if self.origin is None else whole(self.origin, "origin"),
+            frame_steps=period(self.frame_steps, dt_ms, "frame_steps", 32),
+            origin=None if self.origin is None else in_steps(self.origin, dt_ms, "origin"),
         )
         return {"drive": drive}
 
-    def _message(self, name: str, graph: Graph) -> pb.Input:
+    def _message(self, name: str, graph: Graph, dt_ms: float) -> pb.Input:
         shape, count = numbers(self.values, "a drive's values").shape, len(graph.indices(self.neurons))
         # The server sees no shape, so it would take a transposed array for other frames.
         if len(shape) > 2 or (shape not in ((), (1,)) and shape[-1] != count):
             raise InvalidError(f"drive {name!r} has {count} neurons, but values of shape {shape}")
-        return super()._message(name, graph)
+        return super()._message(name, graph, dt_ms)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,16 +74,16 @@ class Pulse(Input):
     neurons: Neurons
     amount: float
     _: KW_ONLY
-    period: int = 0
-    on_steps: int = 0
-    origin: int | None = None
+    period: Time = 0
+    on_steps: Time = 0
+    origin: Time | None = None
 
-    def _kind(self) -> dict[str, Any]:
+    def _kind(self, dt_ms: float) -> dict[str, Any]:
         pulse = pb.Pulse(
             amount=real(self.amount, "amount"),
-            period=whole(self.period, "period", 32),
-            on_steps=whole(self.on_steps, "on_steps", 32),
-            origin=None if self.origin is None else whole(self.origin, "origin"),
+            period=in_steps(self.period, dt_ms, "period", 32),
+            on_steps=in_steps(self.on_steps, dt_ms, "on_steps", 32),
+            origin=None if self.origin is None else in_steps(self.origin, dt_ms, "origin"),
         )
         if pulse.on_steps and not pulse.period:
             raise InvalidError("on_steps needs a period; for a single pulse, use a change with expires_after")
@@ -105,7 +106,7 @@ class Vision(Input):
     gain: float = 1.0
     image: ArrayLike | None = None
 
-    def _kind(self) -> dict[str, Any]:
+    def _kind(self, dt_ms: float) -> dict[str, Any]:
         vision = pb.Vision(
             x=pack(floats(self.x, np.float32, "x")),
             y=pack(floats(self.y, np.float32, "y")),
@@ -123,7 +124,7 @@ class Noise(Input):
     kicks: int
     kick: float
 
-    def _kind(self) -> dict[str, Any]:
+    def _kind(self, dt_ms: float) -> dict[str, Any]:
         return {"noise": pb.Noise(kicks=whole(self.kicks, "kicks", 32), kick=real(self.kick, "kick"))}
 
 
@@ -139,7 +140,7 @@ class Poisson(Input):
     _: KW_ONLY
     refractory: bool = True
 
-    def _kind(self) -> dict[str, Any]:
+    def _kind(self, dt_ms: float) -> dict[str, Any]:
         rates = pack(reals(self.rates_hz, "rates_hz"))
         return {
             "poisson": pb.Poisson(rates_hz=rates, waives_refractory=not flag(self.refractory, "refractory"))
@@ -154,18 +155,18 @@ class Events(Input):
     """
 
     neurons: Neurons
-    steps: ArrayLike
+    steps: ArrayLike | Milliseconds
     amounts: ArrayLike
 
-    def _kind(self) -> dict[str, Any]:
-        steps, amounts = integers(self.steps, np.uint64, "steps"), reals(self.amounts, "amounts")
+    def _kind(self, dt_ms: float) -> dict[str, Any]:
+        steps, amounts = step_array(self.steps, dt_ms, "steps"), reals(self.amounts, "amounts")
         return {"events": pb.Events(steps=pack(steps), amounts=pack(amounts))}
 
-    def _message(self, name: str, graph: Graph) -> pb.Input:
-        indices, steps = graph.indices(self.neurons), integers(self.steps, np.uint64, "steps").ravel()
+    def _message(self, name: str, graph: Graph, dt_ms: float) -> pb.Input:
+        indices, steps = graph.indices(self.neurons), step_array(self.steps, dt_ms, "steps").ravel()
         if 1 in (len(indices), len(steps)):
             indices, steps = np.broadcast_arrays(indices, steps)
-        return Input._message(replace(self, neurons=graph.at(indices), steps=steps), name, graph)
+        return Input._message(replace(self, neurons=graph.at(indices), steps=steps), name, graph, dt_ms)
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,7 +175,7 @@ class Silence(Input):
 
     neurons: Neurons
 
-    def _kind(self) -> dict[str, Any]:
+    def _kind(self, dt_ms: float) -> dict[str, Any]:
         return {"silence": pb.Silence()}
 
 
@@ -185,7 +186,7 @@ class Refractory(Input):
     neurons: Neurons
     periods_ms: ArrayLike
 
-    def _kind(self) -> dict[str, Any]:
+    def _kind(self, dt_ms: float) -> dict[str, Any]:
         return {
             "refractory": pb.Refractory(periods_ms=pack(floats(self.periods_ms, np.float64, "periods_ms")))
         }
@@ -202,8 +203,8 @@ class Change:
     name: str
     setting: Setting
     _: KW_ONLY
-    at: int | None = None
-    expires_after: int = 0
+    at: Time | None = None
+    expires_after: Time = 0
 
 
 @dataclass(frozen=True)
@@ -212,7 +213,7 @@ class Reward:
 
     amount: float
     _: KW_ONLY
-    at: int | None = None
+    at: Time | None = None
 
 
 def _pixels(image: NDArray[Any]) -> NDArray[Any]:
@@ -242,9 +243,9 @@ def image_message(image: ArrayLike) -> pb.Image:
     return pb.Image(height=pixels.shape[0], width=pixels.shape[1], channels=channels, pixels=pack(pixels))
 
 
-def definitions(graph: Graph, inputs: Mapping[str, Input] | None) -> list[pb.Input]:
+def definitions(graph: Graph, dt_ms: float, inputs: Mapping[str, Input] | None) -> list[pb.Input]:
     named = by_name(inputs, "inputs")
     for name, definition in named:
         if not isinstance(definition, Input):
             raise wrong_type(definition, f"inputs[{name!r}]", "an input such as Drive")
-    return [definition._message(name, graph) for name, definition in named]
+    return [definition._message(name, graph, dt_ms) for name, definition in named]

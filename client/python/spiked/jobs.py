@@ -5,25 +5,26 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import errors, models, selection
-from ._arguments import by_key, duration, each, given_keywords, instance, positive, text, whole
-from ._arrays import floats, integers, pack, reals
+from . import errors, models
+from ._arguments import each, given_keywords, instance, positive, text, whole
+from ._arrays import floats, integers, pack
 from ._progress import Progress, reporter
 from ._shared import Shared, create
-from .inputs import Input, Poisson, Silence, definitions
-from .learning import first_gains
-from .outputs import count_query, spike_query
+from .conditions import Condition, FirstGains, Values, write_conditions
+from .inputs import Change, Input, Reward
+from .outputs import OutputKeywords, Query
 from .readout import Readout
-from .selection import Neurons, Selection
+from .selection import Neurons
+from .times import Time, duration, period
 from .trials import Setup, Trial, Trials
-from .v1 import input_pb2, rpc_pb2
 from .v1 import job_pb2 as pb
+from .v1 import rpc_pb2
 
 if TYPE_CHECKING:
     from .graph import Graph
@@ -33,86 +34,74 @@ _WAIT_MS = 200
 _UNDER_WAY = (pb.JOB_STATE_RUNNING, pb.JOB_STATE_WAITING)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Condition:
-    """What a trial gets: Poisson rates in Hz by neurons, silenced neurons, and any other inputs.
+class Common(TypedDict, total=False):
+    """What every condition gets, as in `Condition`."""
 
-    `poisson` is the protocol of Shiu et al., in which the driven neurons have no refractory period.
-    """
-
-    poisson: Mapping[Any, ArrayLike] = field(default_factory=dict)
-    silenced: Neurons | None = None
-    inputs: Mapping[str, Input] = field(default_factory=dict)
-
-    def _messages(self, graph: Graph, prefix: str) -> list[input_pb2.Input]:
-        inputs: dict[str, Input] = {}
-        for k, (neurons, rates) in enumerate(by_key(self.poisson, "poisson")):
-            if not isinstance(neurons, Selection):
-                neurons = graph.at(selection.resolve(graph, neurons, "each key of poisson"))
-            inputs[f"{prefix}poisson-{k}"] = Poisson(
-                neurons, reals(rates, "poisson's rates"), refractory=False
-            )
-        if self.silenced is not None and len(silenced := selection.resolve(graph, self.silenced, "silenced")):
-            inputs[f"{prefix}silenced"] = Silence(
-                graph.all if self.silenced is graph.all else graph.at(silenced)
-            )
-        return definitions(graph, inputs) + definitions(graph, self.inputs)
+    poisson: Mapping[Any, ArrayLike]
+    silenced: Neurons | None
+    inputs: Mapping[str, Input]
+    changes: Iterable[Change | Reward]
+    parameters: Values
+    state: Values
+    gains: FirstGains
 
 
-class Batch(TypedDict, total=False):
+class Batch(Common, total=False):
     """The keywords that describe a batch. Trial i runs condition i // trials."""
 
     seconds: float
-    steps: int
+    steps: Time
     trials: int  # of each condition; 1
     seed: int  # 0; trial 0 uses it, and the others draw theirs from it
-    poisson: Mapping[Any, ArrayLike]  # this and the next two apply to every condition
-    silenced: Neurons | None
-    inputs: Mapping[str, Input]
     conditions: Iterable[Condition]
     counts: Neurons | bool  # True, for every neuron's, unless there are groups
     groups: Iterable[Neurons]
+    bins: Time  # the counts and groups also come for each stretch of this length
     spikes: Neurons | bool  # False
+    traces: Neurons | bool  # this and the next two are as for `Network.step`
+    trace_every: Time
+    trace_variable: str
     readout: Readout  # evaluated after each trial's last step
     first_trial: int  # with trial_count, runs one part of the batch
     trial_count: int
     seeds: ArrayLike  # one for each trial run, instead of those drawn
     baseline: ArrayLike
-    gains: tuple[ArrayLike, ArrayLike]
     name: str
+
+
+def common_condition(keywords: Mapping[str, Any]) -> Condition:
+    return Condition(**{key: keywords[key] for key in Common.__annotations__ if key in keywords})
 
 
 def start(graph: Graph, model: models.Model, batch: Batch) -> Job:
     batch = given_keywords(batch, Batch.__annotations__)
     conditions = [
-        instance(c, Condition, "each of conditions") for c in each(batch.get("conditions", ()), "conditions")
+        [instance(c, Condition, "each of conditions")]
+        for c in each(batch.get("conditions", ()), "conditions")
     ]
     if "conditions" in batch and not conditions:
         raise errors.InvalidError("conditions is empty")
-    common = Condition(
-        poisson=batch.get("poisson", {}), silenced=batch.get("silenced"), inputs=batch.get("inputs", {})
-    )
-    counts = batch.get("counts", "groups" not in batch)
+    dt_ms = models.dt_ms_of(model)
+    outputs: Any = {key: value for key, value in batch.items() if key in OutputKeywords.__annotations__}
+    outputs.setdefault("counts", "groups" not in batch)
+    query = Query(graph, dt_ms, outputs).message
     request = pb.StartJob(
         name=text(batch.get("name", ""), "name"),
         graph=graph._ref,
-        model=models.to_message(model, graph),
         seed=whole(batch.get("seed", 0), "seed"),
-        steps=duration(batch.get("steps"), batch.get("seconds"), model.dt_ms),
-        inputs=common._messages(graph, ""),
-        conditions=[pb.Condition(inputs=c._messages(graph, "own-")) for c in conditions],
+        steps=duration(batch.get("steps"), batch.get("seconds"), dt_ms),
         repeats=positive(batch.get("trials", 1), "trials"),
         first_trial=whole(batch.get("first_trial", 0), "first_trial"),
         trial_count=whole(batch.get("trial_count", 0), "trial_count"),
         seeds=pack(integers(batch["seeds"], np.uint64, "seeds")) if "seeds" in batch else None,
         baseline=pack(floats(batch["baseline"], np.float32, "baseline")) if "baseline" in batch else None,
-        gains=first_gains(batch.get("gains")),
-        counts=count_query(graph, counts, batch.get("groups", ())),
-        spikes=spike_query(graph, batch.get("spikes", False)),
+        bin_steps=period(batch["bins"], dt_ms, "bins") if "bins" in batch else 0,
         readout=instance(batch["readout"], Readout, "readout")._message("readout", graph)
         if "readout" in batch
         else None,
+        **{key: getattr(query, key) for key in ("counts", "spikes", "traces") if query.HasField(key)},
     )
+    write_conditions(request, graph, model, common_condition(batch), conditions)
     return submit(graph, request)
 
 

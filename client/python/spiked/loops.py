@@ -22,6 +22,7 @@ from .errors import (
 )
 from .inputs import Change, Reward, Setting
 from .outputs import Outputs, Query
+from .times import Time
 from .v1 import network_pb2 as pb
 from .v1 import rpc_pb2
 
@@ -40,7 +41,7 @@ class Landed(NamedTuple):
 
 
 def listed(
-    inputs: Mapping[str, Setting] | None, reward: float | None, at: int | None, expires_after: int
+    inputs: Mapping[str, Setting] | None, reward: float | None, at: Time | None, expires_after: Time
 ) -> list[Change | Reward]:
     changes: list[Change | Reward] = [
         Change(name, setting, at=at, expires_after=0 if setting is None else expires_after)
@@ -79,8 +80,8 @@ class Frame(Outputs):
         inputs: Mapping[str, Setting] | None = None,
         *,
         reward: float | None = None,
-        at: int | None = None,
-        expires_after: int = 0,
+        at: Time | None = None,
+        expires_after: Time = 0,
     ) -> Landed:
         """Changes inputs or gives a reward: with the loop's next Step or, if there is none, at once."""
         if self._deliver is None:
@@ -128,8 +129,9 @@ class SteppedLoop:
         with self._lock:
             if self._holds_changes:
                 self._go_first()
-                _stepping.add_changes(self._network, self._request.step, changes)
-                return Landed([self._now if change.at is None else change.at for change in changes], 0)
+                self._network._writer.add(self._changes, changes)
+                added = self._changes[len(self._changes) - len(changes) :]
+                return Landed([each.at_step if each.HasField("at_step") else self._now for each in added], 0)
         return self._network.schedule(changes)
 
     def _step(self) -> list[pb.StepResult]:

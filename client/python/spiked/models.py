@@ -67,15 +67,20 @@ Model = Tick | ExpLIF | Description | description_pb2.Description | _Changed
 _BY_KIND: dict[str | None, type[Tick | ExpLIF]] = {model.kind: model for model in (Tick, ExpLIF)}
 
 
+def dt_ms_of(model: Model) -> float:
+    if not isinstance(model, Model):
+        raise wrong_type(model, "model", "a description, spiked.Tick(...) or spiked.ExpLIF(...)")
+    return real(model.dt_ms, "dt_ms")
+
+
 def to_message(model: Model, graph: Graph) -> model_pb2.Model:
+    dt_ms_of(model)
     if isinstance(model, _Changed):
         model = model._model_on(graph)
     if isinstance(model, Description):
         model = model._message_on(graph)
     if isinstance(model, description_pb2.Description):
         return model_pb2.Model(description=model)
-    if not isinstance(model, Tick | ExpLIF):
-        raise wrong_type(model, "model", "a description, spiked.Tick(...) or spiked.ExpLIF(...)")
     for name, value in asdict(model).items():
         if value is not None or getattr(type(model), name) is not None:
             real(value, name)

@@ -12,20 +12,20 @@ from numpy.typing import ArrayLike, NDArray
 from . import _stepping, loops, models, selection
 from ._arguments import (
     by_name,
-    duration,
     each,
     file_path,
     flag,
     instance,
     milliseconds,
-    positive,
     real,
     text,
     whole,
 )
 from ._arrays import fill, floats, integers, pack, unpack, unpack_signed
+from ._changes import ChangeWriter
 from ._progress import Progress, reporter
 from ._shared import Shared, create, name_or_random
+from .copies import Copies
 from .errors import ConflictError, InvalidError
 from .inputs import Change, Reward, Setting
 from .learning import Gains, LearningRule, Strongest, gains_message
@@ -33,6 +33,7 @@ from .outputs import OutputKeywords, Query, StepResult
 from .readout import Readout
 from .selection import Neurons
 from .streams import Stream
+from .times import Time, duration, in_steps, period
 from .v1 import learning_pb2, rpc_pb2, server_pb2, storage_pb2, stream_pb2
 from .v1 import network_pb2 as pb
 
@@ -69,6 +70,10 @@ class Network(Shared):
         self._ref.epoch = info.epoch
         self._known = info
         self._inputs = {entry.name: entry for entry in info.inputs}
+
+    @property
+    def _writer(self) -> ChangeWriter:
+        return ChangeWriter(self.graph, self.dt_ms, self._inputs, lambda: self.info().inputs)
 
     @property
     def graph(self) -> Graph:
@@ -123,6 +128,10 @@ class Network(Shared):
         info = create(self.server, "network", rpc_pb2.Request(fork_network=request))
         return Network(self.server, info, self._graph)
 
+    def copies(self, count: int, *, seeds: ArrayLike | None = None) -> Copies:
+        """So many forks, to be stepped together. Unless `seeds` has one for each, copy k gets `seed + k`."""
+        return Copies._of(self, count, seeds)
+
     # Inputs
 
     def schedule(self, changes: Iterable[Change | Reward], *, apply_late: bool = False) -> loops.Landed:
@@ -130,7 +139,7 @@ class Network(Shared):
         request = rpc_pb2.Request(
             change_inputs={"network": self._ref, "apply_late": flag(apply_late, "apply_late")}
         )
-        _stepping.add_changes(self, request.change_inputs, each(changes, "changes"))
+        self._writer.add(request.change_inputs.changes, each(changes, "changes"))
         self._flush()
         landed = self.server._transport.send(request)
         return loops.Landed(list(landed.steps), landed.late)
@@ -140,8 +149,8 @@ class Network(Shared):
         inputs: Mapping[str, Setting] | None = None,
         *,
         reward: float | None = None,
-        at: int | None = None,
-        expires_after: int = 0,
+        at: Time | None = None,
+        expires_after: Time = 0,
         apply_late: bool = False,
     ) -> loops.Landed:
         """Defines, updates or (with None) removes inputs by name, on the next step or `at` a later one."""
@@ -151,7 +160,7 @@ class Network(Shared):
 
     def step(
         self,
-        steps: int | None = None,
+        steps: Time | None = None,
         *,
         seconds: float | None = None,
         inputs: Mapping[str, Setting] | None = None,
@@ -173,7 +182,7 @@ class Network(Shared):
         step.outputs.CopyFrom(query.message)
         if expected_step is not None:
             step.expected_step = whole(expected_step, "expected_step")
-        _stepping.add_changes(self, step, [*loops.listed(inputs, reward, None, 0), *each(changes, "changes")])
+        self._writer.add(step.changes, [*loops.listed(inputs, reward, None, 0), *each(changes, "changes")])
         self._flush()
         if progress is False:
             return StepResult(query, _stepping.run(self, request, query))
@@ -185,16 +194,16 @@ class Network(Shared):
         return int(self.server.call(cancel_step={"id": self.id}).step)
 
     def loop(
-        self, period_steps: int = 1, *, periods: int | None = None, **outputs: Unpack[OutputKeywords]
+        self, period_steps: Time = 1, *, periods: int | None = None, **outputs: Unpack[OutputKeywords]
     ) -> Iterator[loops.Frame]:
         """A stepped closed loop. Each period is one round trip, which carries what the last frame sent."""
         query = Query(self.graph, self.dt_ms, outputs)
-        loop = loops.SteppedLoop(self, positive(period_steps, "period_steps"), query)
+        loop = loops.SteppedLoop(self, period(period_steps, self.dt_ms, "period_steps"), query)
         return loop.frames(None if periods is None else whole(periods, "periods"))
 
     def start_clock(
         self,
-        period_steps: int = 1,
+        period_steps: Time = 1,
         *,
         speed: float = 1.0,
         latest: bool = False,
@@ -213,7 +222,7 @@ class Network(Shared):
             raise InvalidError("speed must be above 0; to start paused, use paused=True")
         query = Query(self.graph, self.dt_ms, outputs)
         start = pb.StartClock(
-            period_steps=whole(period_steps, "period_steps", 32),
+            period_steps=in_steps(period_steps, self.dt_ms, "period_steps", 32),
             speed=speed,
             outputs=query.message,
             silence_ms=whole(silence_ms, "silence_ms", 32),

@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import selection
-from ._arguments import each, given_keywords, positive, text
+from ._arguments import each, given_keywords, text
 from ._arrays import unpack, unpack_signed
 from ._extras import require
 from ._identity import table_attrs
 from .errors import InvalidError, WrongTypeError
 from .selection import Neurons, Selection
+from .times import Time, period
 from .v1 import common_pb2, network_pb2
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class OutputKeywords(TypedDict, total=False):
     counts: Neurons | bool  # True for every neuron's
     groups: Iterable[Neurons]  # one count for each
     traces: Neurons | bool  # True for every neuron's
-    trace_every: int
+    trace_every: Time
     trace_variable: str  # any with one value for each neuron; "membrane", or a description's "v"
     readouts: str | Sequence[str]
     rates: str | Sequence[str]  # readouts whose smoothed rates are wanted
@@ -108,6 +109,24 @@ class Traces(_Timed):
         """The variable and its unit, as for an axis."""
         name = "Membrane potential" if self.variable == "membrane" else self.variable
         return f"{name} ({self.unit})" if self.unit else name
+
+    @classmethod
+    def _join(
+        cls,
+        graph: Graph,
+        dt_ms: float,
+        first_step: int,
+        indices: NDArray[np.int32],
+        parts: Sequence[network_pb2.Traces],
+    ) -> Traces:
+        distinct, columns = np.unique(indices, return_inverse=True)
+        values = _joined([unpack(part.values, np.float64) for part in parts]).reshape(-1, len(distinct))
+        first = parts[0]
+        every = max(first.every, 1)
+        steps = (-(-first_step // every) + np.arange(len(values))) * every
+        return cls(
+            graph, dt_ms, steps, indices, values[:, columns], first.variable or "membrane", first.unit, every
+        )
 
 
 def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
@@ -192,9 +211,10 @@ class Query:
         )
         self.message.compact_spikes = self.message.HasField("spikes")
         self.traced = _recorded(graph, asked.get("traces", False), "traces")
+        every = period(asked.get("trace_every", 1), dt_ms, "trace_every", 32)
         if self.traced is not None:
             self.message.traces.neurons.CopyFrom(selection.to_message(graph, self.traced))
-            self.message.traces.every = positive(asked.get("trace_every", 1), "trace_every", 32)
+            self.message.traces.every = every
             self.message.traces.variable = text(asked.get("trace_variable", ""), "trace_variable")
         elif "trace_variable" in asked:
             raise InvalidError("trace_variable needs traces=, the neurons to trace")
@@ -252,16 +272,8 @@ class Outputs:
         query = self._query
         self._require(query.traced, "traces")
         assert query.traced is not None
-        distinct, columns = np.unique(query.traced.indices, return_inverse=True)
-        values = _joined([unpack(part.traces.values, np.float64) for part in self._parts])
-        samples = values.reshape(-1, len(distinct))[:, columns]
-        every = max(query.message.traces.every, 1)
-        steps = (-(-self.first_step // every) + np.arange(len(samples))) * every
-        first = self._parts[0].traces
-        variable = first.variable or query.message.traces.variable or "membrane"
-        return Traces(
-            query.graph, query.dt_ms, steps, query.traced.indices, samples, variable, first.unit, every
-        )
+        parts = [part.traces for part in self._parts]
+        return Traces._join(query.graph, query.dt_ms, self.first_step, query.traced.indices, parts)
 
     @property
     def readouts(self) -> dict[str, NDArray[np.float32]]:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from spiked import selection
 from spiked._arguments import instance, real, text, whole, wrong_type
 from spiked._extras import require
-from spiked._labels import labels
+from spiked._labels import condition_columns, labels
 from spiked._recordings import Recorded, Recording, recordings
 from spiked._spike_tables import read_table
 from spiked.errors import InvalidError, NotFoundError
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 __all__ = ["heatmap", "population_rate", "raster", "traces"]
 
 _MOST_MARKS = 30_000  # beyond this, marks blot each other out and a raster shows density
+_AXIS_TITLES = {"input_hz": "Input (Hz)", "first_hz": "First input (Hz)", "second_hz": "Second input (Hz)"}
 _MOST_GROUPS = 10
 _MOST_NAMED_ROWS = 30
 _IMAGE_ROWS, _IMAGE_COLUMNS = 400, 500
@@ -141,9 +142,12 @@ def heatmap(result: pd.DataFrame | str | os.PathLike[str], *, top: int = 25, ax:
     result = instance(read_table(result), require("pandas", "data").DataFrame, "result")
     if result.empty or whole(top, "top") < 1:
         raise InvalidError("there is nothing to draw: the table has no rows, or top is below 1")
-    keys = [key for key in ("silenced", "first_hz", "second_hz", "input_hz", "id") if key in result]
-    if len(keys) > 1 and result.duplicated(keys).any():
-        raise InvalidError("the table has a neuron twice in one condition: draw one experiment at a time")
+    axes = condition_columns(result)
+    keys = ["silenced"] if "silenced" in axes else axes
+    if keys and "id" in result and result.duplicated([*keys, "id"]).any():
+        one = "one experiment" if keys == axes else f"one value of {axes[0]}"
+        raise InvalidError(f"the table has a neuron twice in one condition: draw {one} at a time")
+    titles = [_AXIS_TITLES.get(name) or _text(name) for name in axes]
     style: dict[str, Any] = {"cmap": "magma", "vmin": 0}
     if "change_hz" in result:
         table, scale, limit = (
@@ -152,13 +156,13 @@ def heatmap(result: pd.DataFrame | str | os.PathLike[str], *, top: int = 25, ax:
             result["change_hz"].abs().max(),
         )
         style = {"cmap": "RdBu_r", "vmin": -(limit or 1), "vmax": limit or 1}
-    elif "first_hz" in result:
-        means = result.groupby(["second_hz", "first_hz"])["rate_hz"].mean().unstack()
-        table = means[::-1].rename_axis(index="Second input (Hz)", columns="First input (Hz)")
+    elif len(axes) == 2:
+        means = result.groupby(axes[::-1])["rate_hz"].mean().unstack()
+        table = means[::-1].rename(index=_tick, columns=_tick).rename_axis(index=titles[1], columns=titles[0])
         scale = "Mean rate (Hz)"
-    elif "input_hz" in result:
-        table = _strongest(result.pivot(index="id", columns="input_hz", values="rate_hz"), top)
-        table = _named(table, result, "id", "label").rename_axis(columns="Input (Hz)")
+    elif len(axes) == 1:
+        table = _strongest(result.pivot(index="id", columns=axes[0], values="rate_hz"), top)
+        table = _named(table, result, "id", "label").rename(columns=_tick).rename_axis(columns=titles[0])
         scale = "Rate (Hz)"
     else:
         raise InvalidError("expected the result of a sweep, a screen or a grid")
@@ -227,6 +231,10 @@ def _colours(count: int) -> NDArray[np.float64]:
 def _text(name: object) -> str:
     """matplotlib reads text between dollar signs as mathematics."""
     return str(name).replace("$", r"\$")
+
+
+def _tick(value: Any) -> Any:
+    return _text(value) if isinstance(value, str) else value
 
 
 def _distinct(names: Sequence[str], ids: Iterable[object]) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, overload
 
@@ -15,7 +15,7 @@ from . import errors
 from ._arguments import whole
 from ._arrays import unpack, unpack_signed
 from ._extras import require
-from .outputs import Spikes, active_counts, neuron_counts
+from .outputs import Spikes, Traces, active_counts, neuron_counts
 from .selection import Selection, from_message
 from .v1 import common_pb2
 from .v1 import job_pb2 as pb
@@ -49,9 +49,39 @@ class Setup:
         return self.counted.active or self.counted.HasField("neurons")
 
     def download_labels(self) -> None:
-        has_spikes = self.request is None or self.request.HasField("spikes")
-        if self.known_graph is not None and (self.counts_neurons or has_spikes):
+        names_neurons = self.request is None or any(map(self.request.HasField, ("spikes", "traces")))
+        if self.known_graph is not None and (self.counts_neurons or names_neurons):
             self.known_graph._download_labels()
+
+    @cached_property
+    def group_sizes(self) -> NDArray[np.int64]:
+        return np.array([len(from_message(self.graph, group)) for group in self.counted.groups], np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """Spikes in each bin, summed over so many `trials`: as bins x counted neurons, and as bins x groups."""
+
+    bin_ms: float
+    trials: int
+    counts: NDArray[np.int64]
+    groups: NDArray[np.int64]
+    _setup: Setup = field(repr=False)
+
+    @property
+    def seconds(self) -> NDArray[np.float64]:
+        """When each bin begins."""
+        return np.arange(len(self.counts), dtype=np.float64) * self.bin_ms / 1000
+
+    @property
+    def rates_hz(self) -> NDArray[np.float64]:
+        return self.counts / (self.trials * self.bin_ms / 1000)
+
+    @property
+    def group_rates_hz(self) -> NDArray[np.float64]:
+        """The mean over each group's neurons."""
+        sizes = np.maximum(self._setup.group_sizes, 1)
+        return np.asarray(self.groups / (sizes * self.trials * self.bin_ms / 1000))
 
 
 class Trial:
@@ -86,6 +116,29 @@ class Trial:
         if not self._message.HasField("spikes"):
             raise errors.InvalidError("this trial has no spikes; ask for them with spikes=")
         return Spikes._join(self._setup.graph, self._setup.job.dt_ms, [self._message.spikes])
+
+    @cached_property
+    def traces(self) -> Traces:
+        if not self._message.HasField("traces"):
+            raise errors.InvalidError("this trial has no traces; ask for them with traces=")
+        setup, message = self._setup, self._message.traces
+        # A client that did not start the job does not know in which order they were asked for.
+        ascending = unpack_signed(message.neurons, np.uint32)
+        indices = (
+            from_message(setup.graph, setup.request.traces.neurons).indices if setup.request else ascending
+        )
+        return Traces._join(setup.graph, setup.job.dt_ms, 0, indices, [message])
+
+    @property
+    def binned(self) -> Binned:
+        if not self._message.HasField("binned"):
+            raise errors.InvalidError("this trial has no bins; ask for them with bins=")
+        job, message = self._setup.job, self._message.binned
+        counts, groups = (
+            unpack_signed(values, np.uint64).reshape(job.steps // message.bin_steps, -1)
+            for values in (message.neurons, message.groups)
+        )
+        return Binned(message.bin_steps * job.dt_ms, 1, counts, groups, self._setup)
 
     @property
     def rates(self) -> NDArray[np.float32]:
@@ -158,17 +211,27 @@ class Trials:
         """Trials x counted neurons."""
         return np.array([trial.counts for trial in self], np.int64)
 
-    def mean_rates(self, condition: int | None = None) -> NDArray[np.float64]:
-        """Each counted neuron's rate in Hz, averaged over a condition's trials. Of several, name one."""
+    def _of_one(self, condition: int | None, method: str) -> Trials:
         if condition is None:
             present = np.unique(self.conditions).tolist() or [0]
             if len(present) > 1:
                 raise errors.InvalidError(
                     f"these trials have {len(present)} conditions, whose rates would be mixed: "
-                    f"say which, as in rates(condition={present[0]})"
+                    f"say which, as in {method}(condition={present[0]})"
                 )
             condition = present[0]
-        first, *rest = self.of(condition)
+        return self.of(condition)
+
+    def binned(self, condition: int | None = None) -> Binned:
+        """The bins of a condition's trials together. Of several conditions, name one."""
+        first, *rest = (trial.binned for trial in self._of_one(condition, "binned"))
+        counts = sum((each.counts for each in rest), first.counts)
+        groups = sum((each.groups for each in rest), first.groups)
+        return replace(first, trials=1 + len(rest), counts=counts, groups=groups)
+
+    def mean_rates(self, condition: int | None = None) -> NDArray[np.float64]:
+        """Each counted neuron's rate in Hz, averaged over a condition's trials. Of several, name one."""
+        first, *rest = self._of_one(condition, "rates")
         return sum((trial.counts for trial in rest), first.counts) / ((1 + len(rest)) * self.seconds)
 
     def rates(self, condition: int | None = None) -> pd.Series[float]:

@@ -10,8 +10,6 @@
 struct sk_kept_field {
     sk_buffer buffer;
     bool is_there, written;
-    void *first_values; /* on the host, if they were given for this network */
-    size_t first_count;
 };
 
 struct sk_kept_edges {
@@ -25,8 +23,6 @@ struct sk_kept_edges {
 sk_field sk_program_field_row(const sk_program *program, uint32_t field_index);
 sk_status sk_program_check_values(const sk_program_field *field, size_t offset, size_t count,
                                   const void *values, sk_error *error);
-sk_status sk_program_check_firsts(const sk_program *program, const sk_first_values *firsts, size_t count,
-                                  sk_error *error);
 sk_status sk_program_find_traced(const sk_program *program, const char *name, uint32_t *index,
                                  sk_field *field, sk_error *error);
 sk_status sk_program_check_probes(const sk_program *program, const sk_edges *edges, uint32_t traced,
@@ -34,8 +30,7 @@ sk_status sk_program_check_probes(const sk_program *program, const sk_edges *edg
 
 /* instance.c. Destroy it even if creating fails. A reset must follow, which gives the state its first values.
  */
-sk_status sk_instance_create(sk_network *network, const sk_first_values *firsts, size_t count,
-                             const sk_cancel *cancel, sk_error *error);
+sk_status sk_instance_create(sk_network *network, const sk_cancel *cancel, sk_error *error);
 void sk_instance_destroy(sk_instance *instance);
 sk_status sk_instance_reset(sk_instance *instance, uint64_t seed, bool keep_edges, sk_error *error);
 

@@ -38,6 +38,20 @@ static sk_status check_probes(const sk_program *program, uint32_t traced, const 
     return sk_program_check_probes(program, NULL, traced, probes, count, error);
 }
 
+static sk_status find_first(const sk_program *program, const char *name, uint32_t *index, sk_field *field,
+                            sk_error *error) {
+    const sk_named_array *array = sk_program_find(program, name);
+    if (!array || array->kind != SK_ARRAY_FIELD)
+        return sk_fail(error, SK_INVALID, "the description has no field %.200s", name);
+    *field = sk_program_field_row(program, *index = array->index);
+    return SK_OK;
+}
+
+static sk_status check_first(const sk_program *program, uint32_t index, const void *values, size_t count,
+                             sk_error *error) {
+    return sk_program_check_values(&program->fields[index], 0, count, values, error);
+}
+
 static void add_term(void *record, const sk_input_header *input, const double *value) {
     sk_general_row *row = record;
     if (input->kind == SK_DRIVE) {
@@ -67,7 +81,8 @@ const sk_model sk_model_general = {
     .check_input = check_input,
     .find_traced = sk_program_find_traced,
     .check_probes = check_probes,
-    .check_firsts = sk_program_check_firsts,
+    .find_first = find_first,
+    .check_first = check_first,
     .combined_bytes = sizeof(sk_general_row),
     .combine = combine,
 };
@@ -105,28 +120,6 @@ sk_status sk_program_check_values(const sk_program_field *field, size_t offset, 
     return unfit == count ? SK_OK
                           : sk_fail(error, SK_INVALID, "%.200s[%zu] is %s", field->name, offset + unfit,
                                     field->type == SK_FIELD_BOOL ? "neither 0 nor 1" : "not finite");
-}
-
-sk_status sk_program_check_firsts(const sk_program *program, const sk_first_values *firsts, size_t count,
-                                  sk_error *error) {
-    uint8_t seen[SK_MAX_FIELDS / 8] = {0};
-    for (size_t k = 0; k < count; k++) {
-        const sk_first_values *given = &firsts[k];
-        const sk_named_array *array = sk_program_find(program, given->name);
-        if (!array || array->kind != SK_ARRAY_FIELD)
-            return sk_fail(error, SK_INVALID, "the description has no field %.200s", given->name);
-        const sk_program_field *field = &program->fields[array->index];
-        if (seen[array->index / 8] >> array->index % 8 & 1)
-            return sk_fail(error, SK_INVALID, "%.200s is given twice", field->name);
-        seen[array->index / 8] |= 1U << array->index % 8;
-        if (given->type != sk_type_of_field(field->type))
-            return sk_fail(error, SK_INVALID, "the values of %.200s have the wrong type", field->name);
-        if (field->scope != SK_PER_EDGE && given->count != field->count)
-            return sk_fail(error, SK_INVALID, "%.180s has %u values, not %zu", field->name, field->count,
-                           given->count);
-        SK_TRY(sk_program_check_values(field, 0, given->count, given->values, error));
-    }
-    return SK_OK;
 }
 
 static const char *element_text(const sk_program *program, uint32_t index, uint32_t element, char text[32]) {

@@ -49,28 +49,32 @@ sk_status sk_instance_scale(sk_instance *instance, uint32_t sum_index, const sk_
 
 /* ---- First values ---- */
 
-static sk_status fill(sk_instance *instance, uint32_t index, uint64_t seed, sk_error *error) {
+static sk_status fill_as_described(sk_instance *instance, uint32_t index, uint64_t seed, sk_error *error) {
     const sk_program_field *field = &instance->program->fields[index];
-    struct sk_kept_field *kept = &instance->kept_fields[index];
-    const void *values = kept->first_values ? kept->first_values : field->values;
-    kept->written = false;
-    if (values || (field->first.count == 1 && field->first.code->op == SK_OP_LITERAL &&
-                   !field->first.code->literal.integer))
-        return sk_buffer_write(&kept->buffer, values, error);
-    return kept->buffer.bytes ? ops_of(instance)->evaluate(
-                                    instance, index, field->constant ? instance->program->seed : seed, error)
-                              : SK_OK;
+    sk_buffer *buffer = &instance->kept_fields[index].buffer;
+    if (field->values || (field->first.count == 1 && field->first.code->op == SK_OP_LITERAL &&
+                          !field->first.code->literal.integer))
+        return sk_buffer_write(buffer, field->values, error);
+    return buffer->bytes ? ops_of(instance)->evaluate(instance, index,
+                                                      field->constant ? instance->program->seed : seed, error)
+                         : SK_OK;
+}
+
+static sk_status fill(sk_instance *instance, uint32_t index, uint64_t seed, sk_error *error) {
+    const sk_firsts *given = &instance->network->firsts;
+    instance->kept_fields[index].written = false;
+    if (!sk_firsts_cover(given, index))
+        SK_TRY(fill_as_described(instance, index, seed, error));
+    return sk_firsts_apply(given, index, &instance->kept_fields[index].buffer, error);
 }
 
 sk_status sk_instance_make_field(sk_instance *instance, uint32_t field_index, sk_error *error) {
     const sk_program_field *field = &instance->program->fields[field_index];
     struct sk_kept_field *kept = &instance->kept_fields[field_index];
-    size_t count = sk_instance_count(instance, field_index), given = kept->first_values ? kept->first_count
-                                                                     : field->values    ? field->value_count
-                                                                                        : count;
-    if (given != count)
+    size_t count = sk_instance_count(instance, field_index);
+    if (field->values && field->value_count != count)
         return sk_fail(error, SK_INVALID, "%.160s is given %zu values, but its projection has %zu edges",
-                       field->name, given, count);
+                       field->name, field->value_count, count);
     SK_TRY(sk_network_buffer(instance->network, NULL, count * sk_field_type_size(field->type), &kept->buffer,
                              error));
     instance->fields[field_index] = kept->buffer.data;
@@ -124,21 +128,6 @@ sk_status sk_instance_reset(sk_instance *instance, uint64_t seed, bool keep_edge
 
 /* ---- Making ---- */
 
-static sk_status keep_firsts(sk_instance *instance, const sk_first_values *firsts, size_t count,
-                             sk_error *error) {
-    SK_TRY(sk_program_check_firsts(instance->program, firsts, count, error));
-    for (size_t k = 0; k < count; k++) {
-        struct sk_kept_field *kept =
-            &instance->kept_fields[sk_program_find(instance->program, firsts[k].name)->index];
-        size_t bytes = firsts[k].count * sk_type_size(firsts[k].type);
-        if (!(kept->first_values = malloc(bytes + 1)))
-            return sk_fail_host_memory(error, "first values");
-        if ((kept->first_count = firsts[k].count))
-            memcpy(kept->first_values, firsts[k].values, bytes);
-    }
-    return SK_OK;
-}
-
 static sk_status count_edges(sk_instance *instance, uint32_t projection, sk_error *error) {
     if (instance->kept_edges[projection].is_counted)
         return SK_OK;
@@ -186,8 +175,7 @@ static size_t lay_out(sk_instance *instance, const sk_program *program) {
     return room.used;
 }
 
-sk_status sk_instance_create(sk_network *network, const sk_first_values *firsts, size_t count,
-                             const sk_cancel *cancel, sk_error *error) {
+sk_status sk_instance_create(sk_network *network, const sk_cancel *cancel, sk_error *error) {
     const sk_program *program = network->params.program;
     if (program->neurons != network->graph->wiring.neurons)
         return sk_fail(error, SK_INVALID, "the description is for %u neurons, but the graph has %u",
@@ -197,7 +185,6 @@ sk_status sk_instance_create(sk_network *network, const sk_first_values *firsts,
         return sk_fail_host_memory(error, "a network");
     *instance = (sk_instance){.program = program, .network = network, .cancel = cancel};
     lay_out(instance, program);
-    SK_TRY(keep_firsts(instance, firsts, count, error));
     sk_status status = make_all(instance, error);
     instance->cancel = NULL;
     return status;
@@ -213,10 +200,8 @@ void sk_instance_destroy(sk_instance *instance) {
         instance->kept_edges[k].holds = 1;
         sk_instance_release(instance, k);
     }
-    for (uint32_t k = 0; k < program->field_count; k++) {
+    for (uint32_t k = 0; k < program->field_count; k++)
         sk_buffer_free(&instance->kept_fields[k].buffer);
-        free(instance->kept_fields[k].first_values);
-    }
     for (uint32_t k = 0; k < program->event_count; k++)
         sk_buffer_free(&instance->kept_histories[k]);
     free(instance);

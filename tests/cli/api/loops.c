@@ -116,11 +116,39 @@ TEST(a_clock_delivers_every_period_and_pauses) {
     assert_int_equal(info.clock.state, SPIKED_CLOCK_OFF);
 }
 
+TEST(many_networks_take_a_row_each) {
+    spiked_ref networks[] = {quiet_network("first"), quiet_network("second")};
+    for (size_t k = 0; k < COUNT(networks); k++) {
+        define(networks[k], (spiked_input){.name = "eye",
+                                           .kind = SPIKED_DRIVE,
+                                           .neurons = INDICES(C, D),
+                                           .values = spiked_f32((const float[]){0, 0}, 2)});
+        ok(spiked_set_readout(client, networks[k], &(spiked_readout){.name = "out", .neurons = INDICES(D)}));
+    }
+    spiked_many_request request = {
+        .steps = 1,
+        .inputs = &(spiked_input_rows){"eye", spiked_f32((const float[]){2, 0, 0, 2}, 4)},
+        .input_count = 1,
+        .outputs = {.counts.neurons = INDICES(C, D), .rates = OUT, .rate_count = 1}};
+    spiked_many_result result;
+    ok(spiked_step_many(client, networks, 2, &request, &result));
+    assert_elements(uint64_t, result.counts, 2 * result.neuron_count, 1, 0, 0, 1);
+    assert_true(result.rates->count == 2 && result.rates->values[0] == 0 && result.rates->values[1] > 0);
+
+    request.resets = (const uint8_t[]){0, 1};
+    ok(spiked_step_many(client, networks, 2, &request, NULL));
+    ok(spiked_step_many(client, networks, 2, &request, &result));
+    assert_elements(uint64_t, result.steps, 2, 3, 1);
+    request.outputs.spikes = spiked_all();
+    refused(spiked_step_many(client, networks, 2, &request, NULL), SPIKED_INVALID, "spikes");
+}
+
 int loop_tests(void) {
     const struct CMUnitTest tests[] = {
         CASE(a_frame_drives_the_neurons_that_see_its_bright_side),
         CASE(a_readout_is_its_rates_times_a_matrix_that_can_be_replaced),
         CASE(a_reward_strengthens_an_edge_unless_it_is_frozen),
+        CASE(many_networks_take_a_row_each),
         CASE(a_clock_delivers_every_period_and_pauses),
     };
     return cmocka_run_group_tests_name("loops", tests, NULL, NULL);

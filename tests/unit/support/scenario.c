@@ -78,7 +78,8 @@ sk_network_spec draw_tick_spec(uint32_t neurons) {
         float *baseline = NEW(float, neurons);
         for (uint32_t i = 0; i < neurons; i++)
             baseline[i] = (float)(unit * PICK(0.0, -0.0, 0.0625, 0.25, 1, -0.01, 0.07));
-        spec.firsts = keep(&(sk_first_values){"baseline", SK_F32, baseline, neurons}, sizeof *spec.firsts);
+        spec.firsts =
+            keep(&(sk_first_values){"baseline", SK_F32, baseline, neurons, NULL, 0}, sizeof *spec.firsts);
         spec.first_count = 1;
     }
     return spec;

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
 
 from spiked._arguments import file_path, flag, instance, positive, real, text, whole
 from spiked._arrays import pack
@@ -21,7 +22,7 @@ from spiked.v1 import description_pb2 as pb
 from spiked.v1 import model_pb2
 
 from . import _stages
-from ._fields import Field, Value, as_fields, checked, messages
+from ._fields import Field, Value, as_fields, check_named_bounds, checked, messages
 from ._graphs import upload_populations
 from ._models import Neuron, Synapse
 from ._population import Members, Population
@@ -183,6 +184,32 @@ class Description:
                     f"{projection.name!r} is wired as Stored, but graph {graph.name!r} has no edges"
                 )
         return self.message()
+
+    def _check_values(self, given: list[tuple[str, NDArray[Any], bool]]) -> None:
+        """Holds a condition's values to their bounds. Each has a full name, and may be the whole field."""
+        changed: dict[str, dict[str, Field]] = {}
+        for full_name, values, is_whole in given:
+            owner, _, name = full_name.rpartition(".")
+            if owner not in changed:
+                changed[owner] = self._fields_of(owner)
+            if name not in changed[owner]:  # no model has it: the description added it
+                continue
+            field = checked(
+                replace(changed[owner][name], value=values, table=False), full_name, None, self.dt_ms
+            )
+            if is_whole:
+                changed[owner][name] = field
+            if name == "w" and owner in self.projections and (onto := self.projections[owner]._onto):
+                self.projections[owner].targets._whole.target(onto.removesuffix("_post"), values)
+        for owner, fields in changed.items():
+            check_named_bounds(fields, owner)
+
+    def _fields_of(self, owner: str) -> dict[str, Field]:
+        if owner in self.populations:
+            return {**self.populations[owner]._whole.parameters, **self.populations[owner]._whole.state}
+        if owner in self.projections:
+            return {**self.projections[owner]._parameters, **self.projections[owner]._state}
+        return dict(self._parameters)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file for `load_description`, the C library and spikectl."""

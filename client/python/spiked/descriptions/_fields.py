@@ -22,13 +22,14 @@ from ._distributions import Distribution
 Value: TypeAlias = "ArrayLike | Distribution | str"
 """One number for all, one each, a distribution or an expression."""
 
-_TYPES = {
+_TYPES: dict[str, tuple[pb.FieldType, type[np.generic]]] = {
     "f64": (pb.FIELD_TYPE_F64, np.float64),
     "f32": (pb.FIELD_TYPE_F32, np.float32),
     "i32": (pb.FIELD_TYPE_I32, np.int32),
     "i64": (pb.FIELD_TYPE_I64, np.int64),
     "bool": (pb.FIELD_TYPE_BOOL, np.uint8),
 }
+DTYPES: dict[int, type[np.generic]] = dict(_TYPES.values())  # by the protocol's FieldType
 _NAME = re.compile(r"(?<![\w.])([A-Za-z_]\w*)(\s*\()?")
 _DRAWS = frozenset(["uniform", "normal", "exponential", "gamma", "poisson", "binomial"])
 _SAME_FOR_ALL = frozenset(["dt", "pi", "inf", "true", "false", "True", "False"])

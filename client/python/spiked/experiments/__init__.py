@@ -8,7 +8,8 @@ from spiked._extras import require
 
 require("pandas", "data")
 
+from spiked.experiments._axis import Axis  # noqa: E402
 from spiked.experiments._designs import Options, grid, screen, sweep  # noqa: E402
 from spiked.experiments._rerun import rerun  # noqa: E402
 
-__all__ = ["Options", "grid", "rerun", "screen", "sweep"]
+__all__ = ["Axis", "Options", "grid", "rerun", "screen", "sweep"]

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from spiked import selection
-from spiked._arguments import by_key, duration, each, given_keywords, instance, real, text, whole, wrong_type
-from spiked._arrays import reals
+from spiked._arguments import by_key, each, given_keywords, instance, real, text, whole, wrong_type
+from spiked._arrays import fill
 from spiked._progress import Progress, reporter
+from spiked.conditions import Condition, write_conditions
 from spiked.errors import InvalidError
-from spiked.experiments._recipe import CONTROL, Candidate, Recipe, Stimulus, draw_seeds
+from spiked.experiments._axis import Axis
+from spiked.experiments._recipe import CONTROL, Candidate, Levels, Recipe, Stimulus, draw_seeds
+from spiked.experiments._requests import own_lists
 from spiked.experiments._running import run_conditions
 from spiked.experiments._table import to_frame
 from spiked.graph import Graph
-from spiked.models import ExpLIF
+from spiked.jobs import Common, common_condition
+from spiked.models import ExpLIF, Model, dt_ms_of
 from spiked.selection import Neurons
+from spiked.times import Time, duration
+from spiked.v1 import job_pb2
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -28,52 +34,64 @@ if TYPE_CHECKING:
     from spiked.cluster import Cluster
 
 
-class Options(TypedDict, total=False):
+class Options(Common, total=False):
     """The keywords that every experiment takes."""
 
     trials: int  # of each condition; 30
     seconds: float  # 1
+    steps: Time  # in place of seconds
     seed: int  # 0
-    model: ExpLIF  # ExpLIF()
-    poisson: Mapping[Any, ArrayLike]  # rates in Hz by neurons, in every condition
-    silenced: Neurons | None  # in every condition
+    model: Model  # ExpLIF()
     progress: Progress | None  # by default, a bar in terminals and notebooks
     cluster: Cluster | None  # spreads the conditions over its daemons
 
 
 def sweep(
     graph: Graph,
-    neurons: Neurons,
-    rates_hz: Iterable[float],
+    neurons: Neurons | Axis,
+    rates_hz: Iterable[float] | None = None,
     *,
     record: Neurons | None = None,
     **options: Unpack[Options],
 ) -> pd.DataFrame:
-    """Drive `neurons` at each rate in turn.
+    """Drive `neurons` at each rate in turn, or run each condition of an `Axis`.
 
-    Returns `input_hz, id, label, rate_hz, std_hz`: a row for each rate and recorded neuron. Without
-    `record`, those are the neurons that fired at any rate.
+    Returns `input_hz, id, label, rate_hz, std_hz`: a row for each rate and recorded neuron. An axis has its
+    own name in place of `input_hz`. Without `record`, the neurons are those that fired in any condition.
     """
-    stimulus = _stimulus("input_hz", _ids(graph, neurons, "neurons"), rates_hz, "rates_hz")
-    return _start(graph, record, options, stimuli=[stimulus])
+    if not isinstance(neurons, Axis):
+        stimulus = _stimulus("input_hz", _ids(graph, neurons, "neurons"), rates_hz, "rates_hz")
+        return _start(graph, record, options, stimuli=[stimulus])
+    if rates_hz is not None:
+        raise InvalidError("an Axis has its own values, so it takes no rates_hz")
+    return _start(graph, record, options, axes=[neurons])
 
 
 def grid(
     graph: Graph,
-    first: Neurons,
-    first_hz: Iterable[float],
-    second: Neurons,
-    second_hz: Iterable[float],
+    first: Neurons | Axis,
+    first_hz: Iterable[float] | Neurons | Axis | None = None,
+    second: Iterable[float] | Neurons | Axis | None = None,
+    second_hz: Iterable[float] | None = None,
     *,
     record: Neurons | None = None,
     **options: Unpack[Options],
 ) -> pd.DataFrame:
-    """Drive two sets of neurons at every pair of rates. As `sweep`, with `first_hz, second_hz`."""
-    stimuli = [
-        _stimulus("first_hz", _ids(graph, first, "first"), first_hz, "first_hz"),
-        _stimulus("second_hz", _ids(graph, second, "second"), second_hz, "second_hz"),
-    ]
-    return _start(graph, record, options, stimuli=stimuli)
+    """Drive two sets of neurons at every pair of rates. As `sweep`, with `first_hz, second_hz`.
+
+    An `Axis` can stand in for either set and its rates.
+    """
+    rest: list[Any] = [first, first_hz, second, second_hz]
+    axes, stimuli = [], []
+    for name in ("first", "second"):
+        if isinstance(given := rest.pop(0), Axis):
+            axes.append(given)
+            rest = rest[1:] if name == "first" and first_hz is None else rest
+        else:
+            stimuli.append(_stimulus(f"{name}_hz", _ids(graph, given, name), rest.pop(0), f"{name}_hz"))
+    if any(given is not None for given in rest):
+        raise InvalidError("a grid has two axes, each of which is an Axis, or neurons and their rates")
+    return _start(graph, record, options, axes=axes, stimuli=stimuli)
 
 
 def screen(
@@ -82,6 +100,7 @@ def screen(
     *,
     record: Neurons,
     by: str | None = None,
+    across: Axis | None = None,
     **options: Unpack[Options],
 ) -> pd.DataFrame:
     """Silence each candidate in turn, under the drive that `poisson` gives.
@@ -89,22 +108,26 @@ def screen(
     Candidates are single neurons, or named sets, or the neurons that share the annotation `by`.
     Returns `silenced, silenced_label, id, label, rate_hz, std_hz, change_hz`. The control comes
     first, with "(none)" silenced, and `change_hz` is the difference from it. Only the candidates are
-    silenced, so a part of a type is labelled as in "relay (1 of 2)".
+    silenced, so a part of a type is labelled as in "relay (1 of 2)". With `across`, the whole
+    screen runs for each of its values, and each has its own control.
     """
-    if not by_key(options.get("poisson"), "poisson"):
+    others: list[Any] = [options.get("inputs"), options.get("changes"), options.get("state"), across]
+    is_quiet = isinstance(options.get("model") or ExpLIF(), ExpLIF) and all(given is None for given in others)
+    if is_quiet and not by_key(options.get("poisson"), "poisson"):
         raise InvalidError("a screen needs a drive, as in poisson={sugar: 100}")
     sets = _candidates(instance(graph, Graph, "graph"), candidates, by)
     if not sets or CONTROL in dict(sets):
         raise InvalidError(f"a screen needs candidates, and none may be called {CONTROL!r}")
     recorded = selection.chosen(graph, record, "record")
-    return _start(graph, recorded, options, candidates=[(CONTROL, []), *sets], by=by)
+    axes = [] if across is None else [instance(across, Axis, "across")]
+    return _start(graph, recorded, options, axes=axes, candidates=[(CONTROL, []), *sets], by=by)
 
 
 def _ids(graph: Graph, neurons: Neurons, what: str) -> list[int]:
     return list(selection.chosen(instance(graph, Graph, "graph"), neurons, what))
 
 
-def _stimulus(column: str, ids: list[int], rates_hz: Iterable[float], what: str) -> Stimulus:
+def _stimulus(column: str, ids: list[int], rates_hz: Any, what: str) -> Stimulus:
     rates = [real(rate, f"each of {what}") for rate in each(rates_hz, what)]
     if not rates or len(set(rates)) < len(rates) or not all(0 <= rate < math.inf for rate in rates):
         raise InvalidError(f"{what} must be a list of different numbers from 0 up, not {rates_hz!r}")
@@ -125,42 +148,50 @@ def _candidates(graph: Graph, candidates: Neurons | Mapping[str, Neurons], by: s
     return [(key if isinstance(key, str) else None, list(members)) for key, members in sets.items()]
 
 
+def _request(graph: Graph, model: Model, common: Condition, axes: Sequence[Axis]) -> job_pb2.StartJob:
+    """Its neurons are given by id, so that another graph can find them."""
+    for neurons, _ in by_key(common.poisson, "poisson"):
+        selection.chosen(graph, neurons, "each key of poisson")
+    request = job_pb2.StartJob()
+    levels = list(itertools.product(*(axis.conditions for axis in axes))) if axes else []
+    write_conditions(request, graph, model, common, levels)
+    # To list all neurons for each of many conditions would take too much room.
+    by_level = (neurons for level in request.conditions for neurons in own_lists(level) if not neurons.all)
+    for neurons in (*own_lists(request), *by_level):
+        fill(neurons.ids, selection.from_message(graph, neurons).ids)
+    return request
+
+
 def _start(
     graph: Graph,
     record: Neurons | None,
     options: Options,
+    axes: Sequence[Axis] = (),
     stimuli: Sequence[Stimulus] = (),
     candidates: Sequence[Candidate] = (),
     by: str | None = None,
 ) -> pd.DataFrame:
     options = given_keywords(options, Options.__annotations__)
-    model, silenced = options.get("model", ExpLIF()), options.get("silenced")
-    if not isinstance(model, ExpLIF):
-        raise InvalidError(
-            f"experiments use Poisson input, so they need ExpLIF as their model, not {model!r}"
-        )
-    seconds, seed = options.get("seconds", 1.0), whole(options.get("seed", 0), "seed")
-    if not duration(None, seconds, model.dt_ms):
+    instance(graph, Graph, "graph")
+    model, seed = options.get("model", ExpLIF()), whole(options.get("seed", 0), "seed")
+    seconds, dt_ms = options.get("seconds", None if "steps" in options else 1.0), dt_ms_of(model)
+    if not (steps := duration(options.get("steps"), seconds, dt_ms)):
         raise InvalidError("seconds must be above 0")
+    if len({axis.name for axis in axes}) < len(axes):
+        raise InvalidError(f"both axes are named {axes[0].name!r}")
     recipe = Recipe(
         graph_name=graph.name,
         graph_digest=graph.digest,
-        model=model,
-        seconds=float(seconds),
+        request=_request(graph, model, common_condition(options), axes),
+        seconds=steps * dt_ms / 1000 if seconds is None else float(seconds),
         seed=seed,
-        poisson=[
-            (_ids(graph, neurons, "each key of poisson"), reals(rates, "poisson's rates").tolist())
-            for neurons, rates in by_key(options.get("poisson"), "poisson")
-        ],
-        silenced=[]
-        if silenced is None
-        else graph.ids[selection.resolve(graph, silenced, "silenced")].tolist(),
+        axes=[Levels(column=axis.name, values=axis.values) for axis in axes],
         record=None if record is None else list(dict.fromkeys(_ids(graph, record, "record"))),
         stimuli=list(stimuli),
         candidates=list(candidates),
         by=by,
         identities=None,
-        trial_seeds=draw_seeds(graph, model, seed, options.get("trials", 30)),
+        trial_seeds=draw_seeds(graph, seed, options.get("trials", 30)),
     )
     return run(graph, recipe.written_for(graph), options.get("progress"), options.get("cluster"))
 

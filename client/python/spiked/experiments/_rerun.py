@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, overload
 
 import numpy as np
@@ -17,10 +16,11 @@ from spiked._progress import Progress
 from spiked.errors import InvalidError
 from spiked.experiments._designs import run
 from spiked.experiments._recipe import Recipe
+from spiked.experiments._requests import check_fits, neuron_lists
 from spiked.graph import Graph
 from spiked.server import Server
 from spiked.trials import Trials
-from spiked.v1 import common_pb2, job_pb2
+from spiked.v1 import job_pb2
 
 if TYPE_CHECKING:
     from spiked.cluster import Cluster
@@ -96,28 +96,15 @@ def _rerun_batch(trials: Trials, on: Server | Graph, progress: Progress) -> Tria
 
 def _carry(request: job_pb2.StartJob, first: Graph, other: Graph) -> None:
     """Turns the request's positions in the first graph into those of the same neurons in the other."""
-    if request.HasField("gains") and first.digest != other.digest:
-        raise InvalidError(
-            f"the batch's gains are on edges of {first.name!r}, and {other.name!r} has other edges"
-        )
-    if first._numbering == other._numbering:
+    same_neurons = first._numbering == other._numbering
+    check_fits(
+        request, first.name, other.name, same_edges=first.digest == other.digest, same_neurons=same_neurons
+    )
+    if same_neurons:
         return
     if request.HasField("baseline"):
         if first.neurons != other.neurons:
             raise InvalidError(f"the batch's baseline is for the {first.neurons} neurons of {first.name!r}")
         request.baseline.CopyFrom(pack(unpack(request.baseline)[first.indices(other.all)]))
-    for neurons in _neuron_lists(request):
+    for neurons in neuron_lists(request):
         neurons.CopyFrom(selection.to_message(other, selection.from_message(first, neurons)))
-
-
-def _neuron_lists(request: job_pb2.StartJob) -> Iterator[common_pb2.Neurons]:
-    """Noise and the spikes of all neurons are left out: on any graph they mean all of its neurons."""
-    for inputs in (request.inputs, *(condition.inputs for condition in request.conditions)):
-        yield from (given.neurons for given in inputs if not given.HasField("noise"))
-    yield from request.counts.groups
-    if request.counts.HasField("neurons"):
-        yield request.counts.neurons
-    if request.HasField("readout"):
-        yield request.readout.neurons
-    if request.HasField("spikes") and not request.spikes.all:
-        yield request.spikes

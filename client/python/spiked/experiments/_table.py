@@ -40,16 +40,28 @@ def to_frame(graph: Graph, recipe: Recipe, by_condition: list[CountSums]) -> pd.
     frame["rate_hz"] = (sums / (trials * recipe.seconds)).ravel()
     frame["std_hz"] = (np.sqrt(scatter / (trials - 1)) / recipe.seconds).ravel() if trials > 1 else np.nan
     if recipe.candidates:
-        frame["change_hz"] = ((sums - sums[0]) / (trials * recipe.seconds)).ravel()
+        controls = np.repeat(sums[:: recipe.for_each_level], recipe.for_each_level, axis=0)
+        frame["change_hz"] = ((sums - controls) / (trials * recipe.seconds)).ravel()
     frame.attrs.update(table_attrs(graph), recipe=recipe.to_json())
+    if recipe.axes:
+        frame.attrs["axes"] = [axis.column for axis in recipe.axes]
     return frame
 
 
 def _conditions(graph: Graph, recipe: Recipe) -> pd.DataFrame:
     """A row for each condition, with what sets it apart."""
+    numbers = range(recipe.conditions)
+    frame = pd.DataFrame(
+        [recipe.values(number) + recipe.rates(number) for number in numbers],
+        columns=[axis.column for axis in recipe.axes] + [stimulus.column for stimulus in recipe.stimuli],
+    )
     if not recipe.candidates:
-        rates = [recipe.rates(number) for number in range(recipe.conditions)]
-        return pd.DataFrame(rates, columns=[stimulus.column for stimulus in recipe.stimuli])
+        return frame
+    candidates = _candidates(graph, recipe).loc[np.array(numbers) % recipe.for_each_level]
+    return pd.concat([frame, candidates.reset_index(drop=True)], axis=1) if recipe.axes else candidates
+
+
+def _candidates(graph: Graph, recipe: Recipe) -> pd.DataFrame:
     alone = _single_neurons(graph, [ids[0] for label, ids in recipe.candidates if label is None])
     sets = _sets(graph, recipe)
     rows = [

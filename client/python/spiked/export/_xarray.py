@@ -11,9 +11,9 @@ from google.protobuf import json_format
 from spiked import selection
 from spiked._arguments import wrong_type
 from spiked._extras import require
-from spiked._labels import keys, labels
+from spiked._labels import condition_columns, keys, labels
 from spiked.errors import InvalidError
-from spiked.outputs import Outputs, Spikes
+from spiked.outputs import Outputs, Spikes, Traces
 from spiked.selection import Selection
 from spiked.trials import Trials
 
@@ -56,6 +56,14 @@ def _spikes(runs: Sequence[Spikes]) -> Variables:
     }
 
 
+def _add_traces(
+    traces: Traces, outer: tuple[str, ...], values: Any, data: Variables, coords: Variables
+) -> None:
+    data[traces.variable] = (*outer, "time", "traced"), values, {"units": traces.unit} if traces.unit else {}
+    coords |= {"time": ("time", traces.seconds, {"units": "s"}), "step": ("time", traces.steps)}
+    coords |= _neuron_axis(traces.graph.at(traces.indices), "traced", "traced_")
+
+
 def _batch(trials: Trials) -> tuple[Variables, Variables, Variables]:
     if not len(trials):
         raise InvalidError("source has no trials")
@@ -76,6 +84,20 @@ def _batch(trials: Trials) -> tuple[Variables, Variables, Variables]:
     if first._message.HasField("spikes"):
         data |= _spikes([trial.spikes for trial in trials])
         data["spike_trial"] = "spike", np.repeat(numbers, [len(trial.spikes) for trial in trials])
+    if first._message.HasField("traces"):
+        values = np.array([trial.traces.values for trial in trials])
+        _add_traces(first.traces, ("trial",), values, data, coords)
+    if first._message.HasField("binned"):
+        binned = [trial.binned for trial in trials]
+        coords["bin"] = "bin", binned[0].seconds, {"units": "s"}
+        if setup.counts_neurons:
+            data["binned_hz"] = (
+                ("trial", "bin", "neuron"),
+                np.array([each.rates_hz for each in binned]),
+                {"units": "Hz"},
+            )
+        if len(first.groups):
+            data["binned_groups"] = ("trial", "bin", "group"), np.array([each.groups for each in binned])
     attrs: Variables = {"graph": setup.job.graph.name, "dt_ms": setup.job.dt_ms, "seconds": trials.seconds}
     if setup.known_graph is not None:
         attrs["graph_digest"] = setup.graph.digest
@@ -100,14 +122,7 @@ def _step(outputs: Outputs) -> tuple[Variables, Variables, Variables]:
     if asked.HasField("spikes"):
         data |= _spikes([outputs.spikes])
     if asked.HasField("traces"):
-        traces = outputs.traces
-        data[traces.variable] = (
-            ("time", "traced"),
-            traces.values,
-            {"units": traces.unit} if traces.unit else {},
-        )
-        coords |= {"time": ("time", traces.seconds, {"units": "s"}), "step": ("time", traces.steps)}
-        coords |= _neuron_axis(graph.at(traces.indices), "traced", "traced_")
+        _add_traces(outputs.traces, (), outputs.traces.values, data, coords)
     for kind, axis, by_name in (("readout", "output", outputs.readouts), ("rates", "neuron", outputs.rates)):
         data |= {f"{kind}_{name}": (f"{name}_{axis}", values) for name, values in by_name.items()}
     attrs = {"graph": graph.name, "graph_digest": graph.digest, "dt_ms": outputs._query.dt_ms}
@@ -117,7 +132,7 @@ def _step(outputs: Outputs) -> tuple[Variables, Variables, Variables]:
 def _experiment(table: pd.DataFrame) -> tuple[Variables, Variables, Variables]:
     from spiked.experiments._recipe import Recipe  # it needs pandas
 
-    axes = [name for name in ("input_hz", "first_hz", "second_hz", "silenced") if name in table]
+    axes = condition_columns(table)
     if not axes or not {"id", "label"} <= set(table.columns):
         raise InvalidError("source is not the table of a sweep, a screen or a grid")
     if table.duplicated([*axes, "id"]).any():

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from spiked._arguments import positive
 from spiked._arrays import numbers, pack
+from spiked.conditions import Condition
 from spiked.descriptions import upload_populations
 from spiked.errors import InvalidError
 from spiked.inputs import Drive, Events, Input
-from spiked.jobs import Condition
 from spiked.outputs import Spikes
 from spiked.v1 import description_pb2 as pb
 

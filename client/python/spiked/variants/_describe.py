@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,25 +35,36 @@ def _classes(masks: list[Mask]) -> tuple[NDArray[np.int32], Mask]:
     return classes.ravel().astype(np.int32), np.unpackbits(patterns, axis=1, count=len(masks)).astype(bool)
 
 
-def _gain_fields(changes: Changes) -> tuple[dict[str, Field], NDArray[np.float64]]:
-    """Two numbers for each neuron, whose sum is an edge's place in the table of gains."""
-    source_class, in_sources = _classes([pathway.sources for pathway, _ in changes.gains])
-    target_class, in_targets = _classes([pathway.targets for pathway, _ in changes.gains])
-    table = np.ones((len(in_sources), len(in_targets)))
-    for k, (_, gain) in enumerate(changes.gains):
-        table[np.ix_(in_sources[:, k], in_targets[:, k])] *= gain
-    places = {"gain_row": source_class * len(in_targets), "gain_column": target_class}
-    return {name: Field(values, type="i32") for name, values in places.items()}, table.ravel()
+class GainTable:
+    """A gain for each pair of classes. An edge's is at its source's `row` plus its target's `column`."""
+
+    def __init__(self, changes: Changes) -> None:
+        source_class, in_sources = _classes([pathway.sources for pathway, _ in changes.gains])
+        self.column, in_targets = _classes([pathway.targets for pathway, _ in changes.gains])
+        self.row = source_class * len(in_targets)
+        self._places = [
+            np.add.outer(np.flatnonzero(rows) * len(in_targets), np.flatnonzero(columns)).ravel()
+            for rows, columns in zip(in_sources.T, in_targets.T, strict=True)
+        ]
+        self.values = np.ones(len(in_sources) * len(in_targets))
+        self.values = self.times(enumerate(gain for _, gain in changes.gains))
+
+    def times(self, factors: Iterable[tuple[int, float]]) -> NDArray[np.float64]:
+        """Its values with these further factors, each for the pathway of that number."""
+        values = self.values.copy()
+        for number, factor in factors:
+            values[self._places[number]] *= factor
+        return values
 
 
 def _edge_kinds(graph: Graph, changes: Changes) -> Iterator[tuple[str, str, Mask]]:
     """The edges that are not plain: a projection's name, the state that it adds to, and its edges."""
     given = changes.parameters
-    if not (changes.learning or {"release_hz", "per_inhibition"} & given.keys()):
+    if not (changes.learning or {"release_hz", "inhibitory_mv"} & given.keys()):
         return
     indptr, targets, weights = graph.wiring()
     sources, none = np.repeat(np.arange(graph.neurons), np.diff(indptr)), np.zeros(graph.neurons)
-    inhibit = (given.get("per_inhibition", none) != 0)[targets] & (weights < 0)
+    inhibit = np.isfinite(given.get("inhibitory_mv", none - np.inf))[targets] & (weights < 0)
     kinds = {_GRADED: (given.get("release_hz", none) != 0)[sources]}
     for name, (pathway, _) in changes.learning.items():
         edges = pathway.sources[sources] & pathway.targets[targets]
@@ -72,7 +83,9 @@ def describe(graph: Graph, base: ExpLIF, changes: Changes) -> pb.Description:
     model, weight = neuron(base, changes), Field("graph_weight", "synapses", type="f32")
     tables: dict[str, Any] = {}
     if changes.gains:
-        places, tables["gains"] = _gain_fields(changes)
+        table = GainTable(changes)
+        tables["gains"] = table.values
+        places = {"gain_row": Field(table.row, type="i32"), "gain_column": Field(table.column, type="i32")}
         model = model.changed(parameters=places)
         weight = Field("graph_weight * gains[gain_row_pre + gain_column_post]", "synapses")
     description = Description(base.dt_ms, parameters=tables)

@@ -43,7 +43,10 @@ def neuron(base: ExpLIF, changes: Changes) -> Neuron:
     if changes.junctions:
         parameters["coupled"] = Field(0, "mV")
         drive += " + coupled"
-    if "per_excitation" in given:
+    if "excitatory_mv" in given:
+        for kind, name in (("excitation", "excitatory_mv"), ("inhibition", "inhibitory_mv")):
+            parameters[name] = Field(given[name], "mV", unchecked=True)  # infinite for a plain current
+            parameters[f"per_{kind}"] = Field(f"1 / ({name} - rest)")
         # With the conductances held for one step, this is exact, and so stable however large they are.
         state |= {"g_inh": Field(0, "mV"), "arrived_inh": Field(0, "synapses")}
         update.append("shunt = -couple * (g * per_excitation + g_inh * per_inhibition)")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import re
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 
 _SHORTEST_MS = 1e-6
 _LEAST = {"tau_m_ms": _SHORTEST_MS, "tau_s_ms": _SHORTEST_MS, "refractory_ms": 0}
+# What else a condition may set, with the least value of each.
+_FURTHER = {"noise_mv": 0, "adaptation_jump": -math.inf, "adaptation_ms": _SHORTEST_MS}
 _OWN_NAMES = re.compile(r"cells|edges|graded|junctions_\d+|(.*_)?inhibitory")
 
 
@@ -209,16 +212,13 @@ class Variant:
 
     # As a model. What depends on several calls is settled only here, so their order does not matter.
 
-    def _with_driving_forces(self) -> Changes:
-        changes, rest = self._changes.copy(), self._parameter("rest")
-        if "excitatory_mv" in changes.parameters:
-            above, below = (
-                changes.parameters.pop(name) - rest for name in ("excitatory_mv", "inhibitory_mv")
-            )
-            if (above <= 0).any() or (below >= 0).any():
-                raise InvalidError("a neuron's rest must lie between its inhibitory_mv and its excitatory_mv")
-            changes.parameters |= {"per_excitation": 1 / above, "per_inhibition": 1 / below}
-        return changes
+    def _check_reversals(self) -> None:
+        given, rest = self._changes.parameters, self._parameter("rest")
+        if (
+            "excitatory_mv" in given
+            and ((given["excitatory_mv"] <= rest) | (given["inhibitory_mv"] >= rest)).any()
+        ):
+            raise InvalidError("a neuron's rest must lie between its inhibitory_mv and its excitatory_mv")
 
     def _check_junctions(self) -> None:
         total = np.zeros(self.graph.neurons)
@@ -231,13 +231,43 @@ class Variant:
                 f"steps of {self.dt_ms:g} ms can follow at most {limits[index]:g}; use a shorter dt_ms"
             )
 
-    def _model_on(self, graph: Graph) -> ExpLIF | description_pb2.Description:
+    def _check_graph(self, graph: Graph) -> None:
         if graph.digest != self.graph.digest:
             raise InvalidError(f"the variant was made for graph {self.graph.name!r}, not {graph.name!r}")
-        if not self._changes:
-            return self.base
+
+    def _description_on(self, graph: Graph) -> description_pb2.Description:
+        self._check_graph(graph)
         self._check_junctions()
-        return describe(self.graph, self.base, self._with_driving_forces())
+        self._check_reversals()
+        return describe(self.graph, self.base, self._changes)
+
+    def _model_on(self, graph: Graph) -> ExpLIF | description_pb2.Description:
+        self._check_graph(graph)
+        return self._description_on(graph) if self._changes else self.base
+
+    # For conditions, which give its fields other first values.
+
+    def _make_room(self, names: Collection[str]) -> None:
+        """Adds what has these parameters, with no effect."""
+        if "noise_mv" in names and "noise_mv" not in self._changes.parameters:
+            self.noise(sd_mv=0)
+        if "adaptation_jump" not in self._changes.parameters and any(
+            n.startswith("adaptation_") for n in names
+        ):
+            self.adapt(jump_mv=0)
+
+    def _check_parameters(self, given: Iterable[tuple[str, NDArray[np.int32] | None, NDArray[Any]]]) -> None:
+        changed = self.copy()
+        for name, indices, values in given:
+            if name in PARAMETERS:
+                changed.set(None if indices is None else self.graph.at(indices), **{name: values})
+            elif name in _FURTHER:
+                _values(values, name, self.graph.neurons if indices is None else len(indices), _FURTHER[name])
+            else:
+                known = [*PARAMETERS, *_FURTHER, "delay_ms"]
+                raise InvalidError(f"a condition cannot set a parameter {name!r}; {near(name, known)}")
+        changed._check_junctions()
+        changed._check_reversals()
 
     def __repr__(self) -> str:
         return f"<variant of {self.base.kind} on {self.graph.name!r}>"

@@ -1,0 +1,28 @@
+/* The first values that a network was given in place of its model's. It keeps them for its resets. */
+#ifndef SPIKED_KERNELS_MODEL_FIRST_VALUES_H
+#define SPIKED_KERNELS_MODEL_FIRST_VALUES_H
+
+#include "kernels/base/backend.h"
+#include "kernels/model/params.h"
+
+SK_BEGIN_C
+
+typedef struct {
+    struct sk_kept_first *at;
+    size_t count;
+} sk_firsts;
+
+/* Checks and copies them. Free them even if it fails. */
+sk_status sk_firsts_keep(sk_firsts *kept, const sk_params *params, uint32_t neurons,
+                         const sk_first_values *firsts, size_t count, sk_error *error);
+void sk_firsts_free(sk_firsts *kept);
+
+/* Whether they leave none of the model's own values in this field. */
+bool sk_firsts_cover(const sk_firsts *kept, uint32_t field);
+
+/* Writes those of this field into its buffer. */
+sk_status sk_firsts_apply(const sk_firsts *kept, uint32_t field, sk_buffer *buffer, sk_error *error);
+
+SK_END_C
+
+#endif
