@@ -160,15 +160,25 @@ static bool check_outline(const struct graph *graph, const PB(StoredNetwork) *me
            fail(why, FAULT_LIMIT, "a network has at most %d inputs", SK_MAX_INPUTS);
 }
 
+/* A description may be most of a gigabyte, so it stays in its request if that holds little else. */
+static PB(Model) *keep_description(struct arena *arena, PB(Model) *model, struct arena *source,
+                                   struct fault *why) {
+    if (!source || arena_bytes(source) / 9 * 8 > protobuf_c_message_get_packed_size(&model->base))
+        return message_copy(arena, &model->base, why);
+    arena_keep(arena, source);
+    return model;
+}
+
 struct snapshot *snapshot_decode(struct arena *arena, const struct graph *graph, struct user *owner,
-                                 const PB(StoredNetwork) *message, bool stored, struct fault *why) {
+                                 const PB(StoredNetwork) *message, struct arena *source, bool stored,
+                                 struct fault *why) {
     struct snapshot *snapshot = arena_record(arena, sizeof *snapshot);
     struct arena *model_arena = arena_new(&owner->host_memory);
     arena_keep(arena, model_arena);
     arena_release(model_arena);
     PB(Model) *model = message->model;
     if (!check_outline(graph, message, why) ||
-        (model_is_described(model) && !(model = message_copy(model_arena, &model->base, why))) ||
+        (model_is_described(model) && !(model = keep_description(model_arena, model, source, why))) ||
         !(snapshot->model = model_decode(model_arena, graph, model, message->baseline, why)))
         return NULL;
     snapshot->seed = message->seed;

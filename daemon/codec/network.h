@@ -12,10 +12,12 @@ PB(NetworkInfo) *network_encode(struct arena *arena, const struct network *netwo
 PB(LearningInfo) *learning_info_encode(struct arena *arena, const struct network_status *status);
 PB(ClockInfo) *clock_info_encode(struct arena *arena, const struct clock *clock); /* accepts NULL */
 
-/* These block. The first copies all that it needs, charged to `owner`. The second points into the snapshot.
+/* These block. The first copies all that it needs, charged to `owner`, or keeps `source`, which may be NULL
+ * or the charged arena that holds the message. The second points into the snapshot.
  */
 struct snapshot *snapshot_decode(struct arena *arena, const struct graph *graph, struct user *owner,
-                                 const PB(StoredNetwork) *message, bool stored, struct fault *why);
+                                 const PB(StoredNetwork) *message, struct arena *source, bool stored,
+                                 struct fault *why);
 PB(StoredNetwork) *snapshot_encode(struct arena *arena, const struct graph *graph,
                                    const struct snapshot *snapshot, struct fault *why);
 

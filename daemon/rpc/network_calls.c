@@ -40,8 +40,9 @@ static bool is_new(const struct call *call) {
 
 static void decode_snapshot(struct call *call) {
     struct making *making = call->state;
-    making->snapshot = snapshot_decode(call->task.arena, ((struct network *)call->created)->graph,
-                                       call->task.user, making->stored, !is_new(call), &call->task.fault);
+    making->snapshot = snapshot_decode(
+        call->task.arena, ((struct network *)call->created)->graph, call->task.user, making->stored,
+        is_new(call) ? call->request_arena : NULL, !is_new(call), &call->task.fault);
 }
 
 static void create(struct call *call) {

@@ -114,7 +114,7 @@ static struct graph *graph_of(const struct loader *loader, struct fault *why) {
 static struct object *make_network(struct loader *loader, struct user *owner, struct fault *why) {
     struct graph *graph = graph_of(loader, why);
     const struct snapshot *snapshot =
-        graph ? snapshot_decode(loader->arena, graph, owner, loader->document.body, true, why) : NULL;
+        graph ? snapshot_decode(loader->arena, graph, owner, loader->document.body, NULL, true, why) : NULL;
     if (!snapshot)
         return NULL;
     struct network *network = network_new(loader->registry, owner, graph);

@@ -235,8 +235,8 @@ static void read_and_write(void *context) {
     const struct snapshot *snapshot;
     saving->arena = arena_new(NULL);
     if (snapshot_read(saving->arena, saving->files->storage->folder, saving->name.text, &document, why) &&
-        (snapshot = snapshot_decode(saving->arena, network->graph, network->object.owner, document.body, true,
-                                    why)) &&
+        (snapshot = snapshot_decode(saving->arena, network->graph, network->object.owner, document.body, NULL,
+                                    true, why)) &&
         network_fill(saving->source, snapshot, true, why)) {
         ((PB(StoredNetwork) *)document.body)->clock = NULL;
         document = describe(saving, document.body);

@@ -14,7 +14,8 @@ enum {
     FIRST_PAUSE_MS = 1,
     IDLE_MS = 20,
     MS = 1000000,
-    PIECE_ENVELOPE_BYTES = 1024
+    PIECE_ENVELOPE_BYTES = 1024,
+    PIECE_BYTES = 4 << 20 /* the server reuses buffers of this size, where larger ones would be fresh pages */
 };
 
 static wait_limit wait_limit_for(const spiked_client *client, uint64_t ms) {
@@ -63,7 +64,8 @@ static spiked_status send_request(spiked_client *client, const wait_limit *wait)
     request.piece = &piece;
     piece.total = client->request_bytes;
     spiked_status status = SPIKED_OK;
-    for (size_t most = client->message_limit - PIECE_ENVELOPE_BYTES; !status && piece.offset < piece.total;
+    size_t most = client->message_limit - PIECE_ENVELOPE_BYTES;
+    for (most = most < PIECE_BYTES ? most : PIECE_BYTES; !status && piece.offset < piece.total;
          piece.offset += most) {
         size_t left = piece.total - piece.offset;
         piece.data = (ProtobufCBinaryData){left < most ? left : most, bytes + piece.offset};

@@ -25,6 +25,7 @@ from .v1 import rpc_pb2, storage_pb2
 _POLL_MS = 100  # how often a wait tells its watcher, and looks at the time
 _REDIAL_SECONDS = 0.05
 _PIECE_ENVELOPE_BYTES = 1024
+_PIECE_BYTES = 4 << 20  # both ends reuse buffers of this size, where larger ones would be fresh pages
 
 _Result = TypeVar("_Result")
 
@@ -40,7 +41,7 @@ class Watcher:
 def _result(
     reply: bytes | bytearray | memoryview, read_file: Callable[[storage_pb2.File], bytearray] | None = None
 ) -> Any:
-    response = rpc_pb2.Response.FromString(bytes(reply))
+    response = rpc_pb2.Response.FromString(reply)  # type: ignore[arg-type]
     member = response.WhichOneof("result")
     if member == "error":
         raise errors.from_message(response.error)
@@ -81,7 +82,9 @@ class _Channel:
                 if len(request) <= message_limit:
                     self._use(connection.send, request)
                 else:
-                    self._send_in_pieces(connection, request, message_limit - _PIECE_ENVELOPE_BYTES)
+                    self._send_in_pieces(
+                        connection, request, min(message_limit - _PIECE_ENVELOPE_BYTES, _PIECE_BYTES)
+                    )
                 sent = time.monotonic()
                 return self._receive(connection, watcher, sent)
             except errors.SpikedError:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+_BLOCK = 1 << 16
 _NONE: NDArray[np.int64] = np.zeros((2, 0), np.int64)
 
 
@@ -17,9 +18,10 @@ def _in_steps(seconds: NDArray[Any], dt: float) -> NDArray[np.int32]:
         raise ValueError("Synaptic delays must be from 0 to 2^31 time steps.")
     if int(least) == int(most):
         return np.array([most], np.int32)
-    exact: NDArray[np.float64] = np.divide(seconds, dt, dtype=np.float64)
-    exact += 0.5
-    return exact.astype(np.int32)
+    steps = np.empty(len(seconds), np.int32)
+    for first in range(0, len(steps), _BLOCK):  # so that no large temporary is made
+        steps[first : first + _BLOCK] = np.divide(seconds[first : first + _BLOCK], dt, dtype=np.float64) + 0.5
+    return steps
 
 
 class Queue:

@@ -224,10 +224,10 @@ def test_a_job_with_many_setups_goes_on_after_a_crash(start_daemon, tmp_path):
     daemon = start_daemon(state=tmp_path / "state")
     brain = upload(daemon.connect())
     conditions = [
-        Condition(gains={(brain.all[:9], None): 1 + k / 50}, changes=[Change("drive", 9, at=2000 + k)])
+        Condition(gains={(brain.all[:9], None): 1 + k / 50}, changes=[Change("drive", 9, at=500 + k)])
         for k in range(40)
     ]
-    keywords = {"conditions": conditions, "inputs": drive(brain), "steps": 4000, "trials": 2, "bins": 1000}
+    keywords = {"conditions": conditions, "inputs": drive(brain), "steps": 1000, "trials": 2, "bins": 250}
     job = brain.start_trials(LIF, name="long", **keywords)
     next(iter(job))
     daemon.kill()
