@@ -11,6 +11,7 @@
 #include <string.h>
 
 #define BURST_NS (NS_PER_MS / 2) /* of starting rows, before the loop serves others */
+#define MAX_ROWS_UNDER_WAY 256   /* the scheduler looks at each that waits, for every slice */
 
 struct row {
     struct many *many;
@@ -29,7 +30,7 @@ struct many {
     size_t count, started, under_way;
     struct query counts;
     struct widths widths;
-    bool has_widths;
+    bool has_widths, starting;
     PB(ManyResult) *result; /* NULL while the rows are being checked */
     struct fault failure;   /* of the first row that failed */
     size_t failed_row;
@@ -140,31 +141,39 @@ static void on_abandoned(void *context) {
     on_row_ended(many);
 }
 
-static void on_row_ended(struct many *many) {
-    if (--many->under_way)
-        return;
-    many->call->task.on_abandon.then = NULL;
-    task_end(&many->call->task);
-}
-
 static void pause_briefly(void *context) {
     (void)context;
 }
 
+static bool can_start_row(const struct many *many) {
+    return many->started < many->count && many->under_way < MAX_ROWS_UNDER_WAY;
+}
+
 static void start_more(void *context) {
     struct many *many = context;
-    for (uint64_t until = now_ns() + BURST_NS; many->started < many->count && now_ns() < until;)
+    many->starting = true;
+    for (uint64_t until = now_ns() + BURST_NS; can_start_row(many) && now_ns() < until;)
         start_row(many, &many->rows[many->started++]);
-    if (many->started < many->count)
+    if (can_start_row(many)) {
         work_start(NULL, EFFORT_BRIEF, pause_briefly, start_more, many);
-    else
-        on_row_ended(many);
+        return;
+    }
+    many->starting = false;
+    if (!many->under_way) {
+        many->call->task.on_abandon.then = NULL;
+        task_end(&many->call->task);
+    }
+}
+
+static void on_row_ended(struct many *many) {
+    many->under_way--;
+    if (!many->starting)
+        start_more(many);
 }
 
 /* An operation on the call's task, which ends when every row has. */
 static void start_rows(struct many *many, callback then) {
     many->started = 0;
-    many->under_way = 1; /* until all have started */
     task_await(&many->call->task, then, many)->on_abandon = (struct continuation){on_abandoned, many};
     start_more(many);
 }

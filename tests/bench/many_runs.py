@@ -52,7 +52,13 @@ def variants(rig):
     small = standard_networks.brunel(1000)
     conditions = [spiked.Condition(parameters={"tau_m": tau}) for tau in np.linspace(15, 25, 10_000)]
     pace, note = _trials_a_second(small.graph(rig.server), small, conditions=conditions, seconds=1)
-    yield Figure("10,000 parameter sets of 1,000 neurons", 10_000 / pace, "s", at_most=10, note=note)
+    yield Figure(
+        "10,000 parameter sets of 1,000 neurons",
+        10_000 / pace,
+        "s",
+        at_most=10,
+        note=f"at the pace of {note}",
+    )
 
 
 def many_loops(rig):

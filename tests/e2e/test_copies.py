@@ -191,11 +191,11 @@ def test_cancelling_or_deleting_one_ends_only_its_step(server, background):
 
 
 def test_requests_that_share_networks_in_any_order_all_end(server, background):
-    copies = make(server).copies(40)
+    copies = make(server).copies(300)
     orders = [spiked.Copies(list(copies)[::way]) for way in (1, -1, 1, -1)]
-    for future in [background(lambda own=own: [own.step(2) for _ in range(10)]) for own in orders]:
+    for future in [background(lambda own=own: [own.step(2) for _ in range(3)]) for own in orders]:
         future.result()
-    assert {own.now for own in copies} == {80}
+    assert {own.now for own in copies} == {24}
 
 
 def test_what_was_acknowledged_survives_a_crash(start_daemon, tmp_path):
