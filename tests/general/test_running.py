@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import spiked
-from spiked.descriptions import Field, Uniform, neurons, synapses, wiring
+from spiked.descriptions import Field, Neuron, Uniform, neurons, synapses, wiring
 from tests.cli.programs import Programs
 
 STANDARD = ["LIFDelta", "LIFExp", "LIFAlpha", "LIFCond", "AdEx", "Izhikevich", "HodgkinHuxley"]
@@ -119,3 +119,24 @@ def test_spikectl_runs_a_saved_description(daemon, server, description, tmp_path
         "network create m g --description saved --model tick": "only one of",
     }.items():
         assert cause in ctl.refusal(line, 2)
+
+
+def test_statements_that_the_interpreter_joins_or_skips_keep_their_bits(server):
+    random = np.random.default_rng(4)
+    a, b, x, y = random.normal(size=(4, 700))
+    on, unused = random.random(700) < 0.5, random.random(700).astype(np.float32)
+    update = """
+        early = a * x
+        chosen = where(on, where(on, early * b + y, unused + uniform()), where(on, unused, x * x + x))
+        old = x
+        x = b * y
+        y = chosen + old * y - early
+    """
+    parameters = {"a": a, "b": b, "on": Field(on, type="bool"), "unused": Field(unused, type="f32")}
+    description = spiked.Description()
+    description.population("cells", 700, Neuron(parameters=parameters, state={"x": x, "y": y}, update=update))
+    network = description.network(server)
+    for _ in range(3):
+        network.step(1)
+        x, y = b * y, np.where(on, a * x * b + y, x * x + x) + x * y - a * x
+        np.testing.assert_equal(network.state("cells.x", "cells.y"), {"cells.x": x, "cells.y": y})

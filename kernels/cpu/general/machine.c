@@ -71,7 +71,7 @@ INLINE const double *spread(const sk_machine *machine, const sk_operand *x, size
 #define SPREAD_1 spread(machine, x, 0, n)
 #define SPREAD_2 SPREAD_1, spread(machine, x, 1, n)
 
-INLINE void compute_each(const sk_machine *machine, sk_op op, const sk_operand *x, unsigned each, size_t n,
+INLINE void compute_each(const sk_machine *machine, unsigned op, const sk_operand *x, unsigned each, size_t n,
                          sk_value *out) {
     const sk_value *xa = x[0].data, *xb = x[1].data, *xc = x[2].data, a0 = *xa, b0 = *xb, c0 = *xc;
     switch (op) {
@@ -84,6 +84,7 @@ INLINE void compute_each(const sk_machine *machine, sk_op op, const sk_operand *
         SK_REAL_OPERATIONS(REAL)
         SK_INTEGER_OPERATIONS(INTEGER)
         SK_FUNCTION_OPERATIONS(FUNCTION)
+        REAL(MULTIPLY_ADD, 3, A * B + C)
 #undef REAL
 #undef INTEGER
 #undef FUNCTION
@@ -95,7 +96,7 @@ INLINE void compute_each(const sk_machine *machine, sk_op op, const sk_operand *
 #define ARGUMENTS_1 &A
 #define ARGUMENTS_2 &A, &B
 
-static sk_value compute_one(sk_op op, sk_value a, sk_value b, sk_value c) {
+static sk_value compute_one(unsigned op, sk_value a, sk_value b, sk_value c) {
     switch (op) {
 #define REAL(name, arguments, expression) \
     case SK_OP_##name:                    \
@@ -111,6 +112,7 @@ static sk_value compute_one(sk_op op, sk_value a, sk_value b, sk_value c) {
         SK_REAL_OPERATIONS(REAL)
         SK_INTEGER_OPERATIONS(INTEGER)
         SK_FUNCTION_OPERATIONS(FUNCTION)
+        REAL(MULTIPLY_ADD, 3, A * B + C)
     default:
         return a;
     }
@@ -179,7 +181,7 @@ INLINE void act(sk_machine *machine, const sk_action *action, const sk_batch_of 
     if (in_place)
         out = (sk_value *)machine->instance->fields[action->in_place] + batch->first;
 
-    if (code->op > SK_OP_INPUT && code->op < SK_OP_UNIFORM) {
+    if (sk_is_arithmetic(code->op)) {
         if ((gives_each = each))
             compute_each(machine, code->op, x, each, batch->count, out);
         else

@@ -2,11 +2,13 @@
 #include "kernels/cpu/general/routine.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     uint32_t uses, last_use; /* the last is an action's place */
     uint32_t place;          /* of its own action */
     bool dropped;
+    bool waits; /* it is computed just before the store that takes it */
 } usage;
 
 typedef struct {
@@ -67,14 +69,76 @@ static bool all_accumulate(planner *plan, bool fuse) {
     return true;
 }
 
+/* ---- Fewer passes over a batch, since loads and stores are what the interpreter's time goes to ---- */
+
+static void give_up_use(planner *plan, uint32_t value) {
+    plan->values[value].dropped = !--plan->values[value].uses;
+}
+
+/* A choice within a choice on the same condition, as an update that stops while refractory has. */
+static void skip_repeated_choices(planner *plan) {
+    for (uint32_t value = 0; value < plan->count; value++) {
+        sk_instruction *code = &plan->by_value[value].code;
+        for (int side = 1; code->op == SK_OP_SELECT && side <= 2; side++) {
+            const sk_instruction *inner = code_of(plan, code->arguments[side]);
+            if (inner->op != SK_OP_SELECT || inner->arguments[0] != code->arguments[0])
+                continue;
+            plan->values[inner->arguments[side]].uses++;
+            give_up_use(plan, code->arguments[side]);
+            code->arguments[side] = inner->arguments[side];
+        }
+    }
+    for (uint32_t value = plan->count; value-- > 0;)
+        if (plan->values[value].dropped)
+            EACH_ARGUMENT (argument, code_of(plan, value))
+                give_up_use(plan, *argument);
+}
+
+static bool serves_one_each(const planner *plan, uint32_t value) {
+    return plan->values[value].uses == 1 && code_of(plan, value)->varies & SK_VARIES_BY_ELEMENT;
+}
+
+static void join_product(planner *plan, sk_instruction *sum) {
+    for (int side = 0; side < 2 && sum->op == SK_OP_ADD; side++) {
+        uint32_t product = sum->arguments[side], other = sum->arguments[!side];
+        if (code_of(plan, product)->op != SK_OP_MULTIPLY || !serves_one_each(plan, product))
+            continue;
+        plan->values[product].dropped = true;
+        sum->op = SK_OP_MULTIPLY_ADD;
+        memcpy(sum->arguments, code_of(plan, product)->arguments, sizeof sum->arguments);
+        sum->arguments[2] = other;
+    }
+}
+
+/* A value that waits for its store can more often be computed in place. */
+static void join_passes(planner *plan) {
+    for (uint32_t value = 0; value < plan->count; value++) {
+        sk_instruction *code = &plan->by_value[value].code;
+        if (plan->values[value].dropped)
+            continue;
+        join_product(plan, code);
+        if (code->op == SK_OP_STORE && code->via == SK_VIA_SELF && serves_one_each(plan, code->arguments[0]))
+            plan->values[code->arguments[0]].waits = sk_is_arithmetic(code_of(plan, code->arguments[0])->op);
+    }
+}
+
+/* ---- Order and registers ---- */
+
+static void append(planner *plan, sk_routine *routine, uint32_t value) {
+    EACH_ARGUMENT (argument, code_of(plan, value))
+        plan->values[*argument].last_use = routine->count;
+    plan->values[value].place = plan->values[value].last_use = routine->count;
+    routine->actions[routine->count++] = plan->by_value[value];
+}
+
 static void append_those_that_vary(planner *plan, sk_routine *routine, unsigned mask, unsigned varies) {
     for (uint32_t value = 0; value < plan->count; value++) {
-        if (plan->values[value].dropped || (code_of(plan, value)->varies & mask) != varies)
+        const sk_instruction *code = code_of(plan, value);
+        if (plan->values[value].dropped || plan->values[value].waits || (code->varies & mask) != varies)
             continue;
-        EACH_ARGUMENT (argument, code_of(plan, value))
-            plan->values[*argument].last_use = routine->count;
-        plan->values[value].place = plan->values[value].last_use = routine->count;
-        routine->actions[routine->count++] = plan->by_value[value];
+        if (code->op == SK_OP_STORE && plan->values[code->arguments[0]].waits)
+            append(plan, routine, code->arguments[0]);
+        append(plan, routine, value);
     }
 }
 
@@ -143,16 +207,20 @@ static void read_block(planner *plan, const sk_block *block, uint32_t field) {
         EACH_ARGUMENT (argument, code_of(plan, value))
             plan->values[*argument].uses++;
     }
+    if (block->result != SK_NONE)
+        plan->values[block->result].uses++;
 }
 
 static sk_status plan_all(planner *plan, sk_pool *pool, const sk_stage *stage, sk_routine *routine,
                           sk_error *error) {
+    skip_repeated_choices(plan);
     if (stage && (stage->order == SK_BY_TARGET || stage->order == SK_BY_SOURCE))
         routine->needs_distinct_ends = !(all_accumulate(plan, false) && all_accumulate(plan, true));
     for (sk_action *each = plan->by_value; stage && each < plan->by_value + plan->count; each++)
         if (each->code.op == SK_OP_POISSON && !code_of(plan, each->code.arguments[0])->varies)
             SK_TRY(SK_POOL_TAKE(pool, each->poisson, 1, error));
     SK_TRY(SK_POOL_TAKE(pool, routine->actions, plan->count + 1, error));
+    join_passes(plan);
     put_in_order(plan, routine);
     if (!stage || stage->order != SK_SERIAL)
         work_in_place(plan, routine);

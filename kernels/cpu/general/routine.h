@@ -11,6 +11,13 @@
  */
 #define SK_OP_ACCUMULATE SK_OP_COUNT
 
+/* A product and a sum in one pass. Each is rounded, as if they were apart. */
+#define SK_OP_MULTIPLY_ADD (SK_OP_COUNT + 1)
+
+static inline bool sk_is_arithmetic(unsigned op) {
+    return (op > SK_OP_INPUT && op < SK_OP_UNIFORM) || op == SK_OP_MULTIPLY_ADD;
+}
+
 typedef struct {
     sk_instruction code;
     uint32_t value;    /* its number in the block */
