@@ -7,6 +7,7 @@ import tempfile
 import time
 from contextlib import ExitStack
 from itertools import product
+from statistics import median
 
 from tests.bench.figures import Figure
 from tests.bench.rig import last_json, require_module
@@ -23,6 +24,15 @@ def _script(rig, name, scale, device, *flags, backend=None):
             variables |= {"SPIKED_ADDRESS": daemon.address, "SPIKED_TOKEN": ""}
         command = sys.executable, "-m", "tests.bench.brian2_scripts", name, scale, device, f"{folder}/project"
         return last_json(*command, env=variables) | {"whole": time.perf_counter() - start}
+
+
+def _on_one_thread(rig, name, scale):
+    """Ours and theirs, in turn. A run of under two seconds varies much, so it gets the medians of three."""
+    pairs = []
+    while len(pairs) < (3 if not pairs or pairs[0][1]["run"] < 2 else 1):
+        ours = _script(rig, name, scale, "spiked", "--threads", 1, backend="cpu")
+        pairs.append((ours, _script(rig, name, scale, "cpp_standalone")))
+    return ({key: median(run[key] for run in runs) for key in runs[0]} for runs in zip(*pairs, strict=True))
 
 
 def _figures(label, ours, theirs, run_target, whole_target):
@@ -45,8 +55,7 @@ def brian2_peers(rig):
             if not re.search(os.environ.get("SPIKED_PEERS", ""), label):
                 continue
             if peer == "C++":
-                ours = _script(rig, name, scale, "spiked", "--threads", 1, backend="cpu")
-                yield from _figures(label, ours, _script(rig, name, scale, "cpp_standalone"), 0.667, 1)
+                yield from _figures(label, *_on_one_thread(rig, name, scale), 0.667, 1)
             else:
                 ours = _script(rig, name, scale, "spiked", backend="cuda")
                 theirs = _script(rig, name, scale, "cuda_standalone")
