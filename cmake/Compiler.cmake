@@ -31,5 +31,6 @@ if(SPIKED_SANITIZE)
     add_link_options(-fsanitize=${SPIKED_SANITIZE})
 endif()
 if(SPIKED_FUZZ)
-    add_compile_options(-fsanitize=fuzzer-no-link)
+    # Coverage counters keep loops from being vectorised, and clang would warn about each one.
+    add_compile_options(-fsanitize=fuzzer-no-link -Wno-pass-failed)
 endif()
