@@ -232,6 +232,44 @@ def test_workbooks(write, tmp_path):
     assert edges_of(read_connectome(write(CODEX.replace(",", "\t"), "text.xls"))) == CODEX_EDGES
 
 
+GROUPED_CELLS = pd.DataFrame({"nt": ["GABA", "GABA", "ACH"], "cell": ["ADE", "RIG", "URX"], "side": "left"})
+
+
+@pytest.mark.parametrize("corner", [0, 2])
+def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path, corner):
+    pytest.importorskip("python_calamine")
+    pytest.importorskip("openpyxl")
+    edges, cells = tmp_path / "edges.xlsx", tmp_path / "cells.xlsx"
+    FRAME.set_index(["pre", "post"]).to_excel(edges, startrow=corner, startcol=corner)
+    GROUPED_CELLS.set_index(["nt", "cell"]).to_excel(cells, startrow=corner, startcol=corner)
+    assert edges_of(read_connectome(edges)) == EDGES
+    signed = {(pre, post): count if pre == "URX" else -count for (pre, post), count in EDGES.items()}
+    assert edges_of(read_connectome(edges, cells)) == signed
+
+
+def test_merged_cells_add_no_edges(tmp_path):
+    pytest.importorskip("python_calamine")
+    book = pytest.importorskip("openpyxl").Workbook()
+    rows = [["Head circuit"], ["pre", "post", "weight", "remark"], [], [*ROWS[0], "left"]]
+    for row in [*rows, [None, None, None, "right"], *ROWS[1:]]:
+        book.active.append(row)
+    for cells in ("A1:D1", "A2:A3", "B2:B3", "C2:C3", "A4:A5", "B4:B5", "C4:C5"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "tall.xlsx")
+    assert edges_of(read_connectome(tmp_path / "tall.xlsx")) == EDGES
+
+
+def test_a_format_that_hides_its_merges_is_read_only_without_gaps(tmp_path):
+    pytest.importorskip("python_calamine")
+    pytest.importorskip("odf")
+    edges, cells = tmp_path / "edges.ods", tmp_path / "cells.ods"
+    FRAME.to_excel(edges, index=False, engine="odf")
+    GROUPED_CELLS.set_index(["nt", "cell"]).to_excel(cells, engine="odf")
+    assert edges_of(read_connectome(edges)) == EDGES
+    with pytest.raises(DataError, match="row 3, column 'nt'.*may be merged.*save the workbook as .xlsx"):
+        read_connectome(edges, cells)
+
+
 @pytest.mark.parametrize("form", ["graphml", "graphml.gz", "gexf", "gml", "memory"])
 def test_graph_files(tmp_path, form):
     networkx = pytest.importorskip("networkx")

@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,7 @@ from spiked.importing._table import Block, Table, header_of
 
 HEADER_SEARCH_ROWS = 100
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
+_Range = tuple[tuple[int, int], tuple[int, int]]  # row and column of the first cell and of the last
 
 
 def is_number(cell: str) -> bool:
@@ -99,14 +101,16 @@ class Sheet(Grid):
     def __init__(self, part: Part) -> None:
         self.label = part.label
         with workbook(part.label, part.path) as book:
-            values = book.get_sheet_by_name(part.name).to_python(skip_empty_area=False)
+            sheet = book.get_sheet_by_name(part.name)
+            values = sheet.to_python(skip_empty_area=False)
+            self._merged: list[_Range] | None = sheet.merged_cell_ranges
         self._rows = [[_text(value) for value in row] for row in values]
 
     def _cells(self) -> Iterator[list[str]]:
         return iter(self._rows)
 
     def below(self, row: int, header: list[str]) -> Table:
-        return _SheetTable(self.label, header, self._rows[row:], row + 1)
+        return _SheetTable(self.label, header, self._rows, row, self._merged)
 
 
 def _text(value: object) -> str:
@@ -117,9 +121,31 @@ def _text(value: object) -> str:
 
 
 class _SheetTable(Table):
-    def __init__(self, label: str, header: list[str], rows: list[list[str]], first: int) -> None:
-        self.label, self.header, self._rows, self._first = label, header, rows, first
+    """The rows from `start`, counted from 0. `merged` is None for a format whose merges cannot be read."""
+
+    def __init__(
+        self, label: str, header: list[str], rows: list[list[str]], start: int, merged: list[_Range] | None
+    ) -> None:
+        self.label, self.header, self._rows, self._start, self._merged = label, header, rows, start, merged
 
     def _read(self, columns: Sequence[int]) -> Iterator[Block]:
-        cells = {i: pa.array([row[i] for row in self._rows], pa.string()) for i in columns}
-        yield Block(self, cells, np.arange(self._first, self._first + len(self._rows)))
+        # A row with nothing of its own only adds height to the row above, and must not count twice.
+        kept = [at for at in range(self._start, len(self._rows)) if any(self._rows[at][i] for i in columns)]
+        cells = {i: [self._rows[at][i] for at in kept] for i in columns}
+        if self._merged is None:
+            self._refuse_gaps(cells, kept)
+        for (top, column), (bottom, _) in self._merged or ():
+            if column in cells and top >= self._start:
+                for at in range(bisect_right(kept, top), bisect_right(kept, bottom)):
+                    cells[column][at] = self._rows[top][column]
+        arrays = {i: pa.array(values, pa.string()) for i, values in cells.items()}
+        yield Block(self, arrays, np.array(kept, np.int64) + 1)
+
+    def _refuse_gaps(self, cells: dict[int, list[str]], kept: list[int]) -> None:
+        for column, values in cells.items():
+            for at, above, value in zip(kept[1:], values, values[1:], strict=False):
+                if above and not value:
+                    raise DataError(
+                        f"{self.place(at + 1, column)}: the empty cell may be merged with the one above, "
+                        "which cannot be told in this format; save the workbook as .xlsx"
+                    )
