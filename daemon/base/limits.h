@@ -42,6 +42,7 @@
 #define MAX_LEASE_MS 300000
 #define UPLOAD_IDLE_MS 60000
 #define STREAM_IDLE_MS 3600000
+#define ABANDONED_RESULTS_MS 3600000
 
 /* Work on more than this leaves the event loop. */
 #define LOOP_BYTES (128 * KIB)

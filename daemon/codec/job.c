@@ -42,6 +42,7 @@ PB(StoredJob) *checkpoint_encode(struct arena *arena, const struct job *job, str
     message->state = (PB(JobState))job->state;
     if (job->state == JOB_FAILED)
         message->failure = error_encode(arena, &job->failure);
+    message->abandoned = job->abandoned;
     message->started = job->started;
     message->cursor = job->cursor;
     message->device_time_ns = job->device_time_ns;
@@ -84,6 +85,7 @@ bool checkpoint_decode(struct job *job, const PB(StoredJob) *message, struct fau
     job->state = state;
     if (message->failure)
         fail(&job->failure, (enum fault_code)message->failure->code, "%s", message->failure->message);
+    job->abandoned = message->abandoned;
     job->started = message->started;
     job->cursor = job->acknowledged = message->cursor;
     job->device_time_ns = message->device_time_ns;

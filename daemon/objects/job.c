@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define ABANDONED_RESULTS_MS 3600000
-
 /* A job that has ended no longer keeps its graph from being deleted. */
 static void stop_using_graph(struct job *job) {
     if (job->uses_graph)
@@ -49,13 +47,22 @@ void job_attend(struct job *job, const struct presence *presence) {
         arena_retain(presence->arena);
     arena_release(job->presence ? job->presence->arena : NULL);
     job->presence = presence;
-    if (!*job->object.name && job->state == JOB_RUNNING && patience_ms(job))
+    if (job->abandoned)
+        object_expire_after(&job->object, ABANDONED_RESULTS_MS);
+    else if (!*job->object.name && job->state == JOB_RUNNING && patience_ms(job))
         object_expire_after(&job->object, patience_ms(job));
 }
 
-static void free_task(void *task) {
-    task_close(task);
-    free(task);
+struct deletion {
+    struct task task;
+    struct object *job; /* held, because erasing its files needs it */
+};
+
+static void on_deleted(void *context) {
+    struct deletion *deletion = context;
+    task_close(&deletion->task);
+    object_release(deletion->job);
+    free(deletion);
 }
 
 /* What it had finished stays for a while longer, in case its client was only cut off. */
@@ -66,9 +73,10 @@ static void expire(struct object *object) {
     if (job->halted || (job->state != JOB_RUNNING && !job->abandoned))
         return;
     if (job->abandoned) {
-        struct task *task = new_record(sizeof *task);
-        task_open(task, object->owner);
-        object_delete(object, false, task_await(task, free_task, task));
+        struct deletion *deletion = new_record(sizeof *deletion);
+        deletion->job = object_retain(object);
+        task_open(&deletion->task, object->owner);
+        object_delete(object, false, task_await(&deletion->task, on_deleted, deletion));
     } else if (gone_ms < patience_ms(job)) {
         object_expire_after(object, patience_ms(job) - gone_ms);
         object->idle_ms = patience_ms(job);

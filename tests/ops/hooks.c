@@ -64,9 +64,10 @@ bool __wrap_sk_lane_spins(const sk_lane *lane) {
     return hung || __real_sk_lane_spins(lane);
 }
 
-/* "impatient": an upload or a file that is left alone expires at once. */
+/* "impatient": an upload, a file or a job's results that are left alone expire at once. */
 void __wrap_timer_start(struct timer *timer, uint64_t ms) {
-    __real_timer_start(timer, ms == UPLOAD_IDLE_MS && is_on("impatient") ? 1 : ms);
+    bool is_expiry = ms == UPLOAD_IDLE_MS || ms == ABANDONED_RESULTS_MS;
+    __real_timer_start(timer, is_expiry && is_on("impatient") ? 1 : ms);
 }
 
 /* "small-machine": it has 50 MB of memory. */
