@@ -358,3 +358,25 @@ def test_a_long_step_can_be_read_and_cancelled(daemon, network):
         with pytest.raises(spiked.CancelledError):
             running.result()
     assert 0 < reached == network.refresh().step
+
+
+def test_a_reward_does_not_hide_a_failed_reset(server):
+    gate = {"name": "gate", "expression": "log(uniform() - 0.5)"}
+    model = Description(
+        dt_ms=1,
+        fields=[{"name": "dopamine", "takes_reward": True}, gate],
+        populations=[{"name": "cells", "count": 300}],
+        stages=[stage("cells", "ALL", "spike = gate > -1")],
+    )
+    graph, refused = upload(server), []
+    for seed in range(20):
+        try:
+            network = graph.network(model, seed=seed)
+        except spiked.InvalidError:
+            refused.append(seed)
+    network.reset(seed=refused[0])
+    for reward in (None, 1):
+        with pytest.raises(spiked.InvalidError, match="gate"):
+            network.step(1, reward=reward)
+    network.set_state({"gate": 0})
+    assert network.step(1).spike_count == 300

@@ -217,7 +217,11 @@ sk_status sk_instance_reward(sk_instance *instance, double reward, sk_error *err
         double value;
         SK_TRY(sk_instance_read(instance, &array, 0, 1, &value, error));
         value += reward;
-        SK_TRY(sk_instance_write(instance, &array, 0, 1, &value, error));
+        /* A client's write may mend a failed reset, but a reward does not. */
+        sk_status first_state = instance->first_failure.status;
+        sk_status written = sk_instance_write(instance, &array, 0, 1, &value, error);
+        instance->first_failure.status = first_state;
+        SK_TRY(written);
     }
     return SK_OK;
 }
