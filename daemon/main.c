@@ -84,6 +84,7 @@ int main(int argc, char **argv) {
     daemon_config *config = config_from_command_line(argc, argv, &status);
     if (!config)
         return status;
+    signal(SIGCHLD, SIG_DFL); /* if a launcher ignored it, the kernel compiler's failures would be lost */
     if (config->doctor) {
         status = doctor_report(config) ? EXIT_SUCCESS : EXIT_FAILURE;
         config_free(config);

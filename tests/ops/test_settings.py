@@ -3,6 +3,7 @@
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -160,3 +161,10 @@ def test_a_reload_says_what_needs_a_restart(configured, settings, state):
             "state"
         ] * times
     assert not daemon.connect().info().persistent
+
+
+def test_children_can_be_waited_for_whatever_the_launcher_ignored(start_daemon):
+    """While SIGCHLD is ignored the system drops their status, and a failed compilation would pass."""
+    daemon = start_daemon(prefix=["env", "--ignore-signal=CHLD"])
+    ignored = re.search(r"SigIgn:\s+(\w+)", Path(f"/proc/{daemon.pid}/status").read_text())[1]
+    assert not int(ignored, 16) & 1 << (signal.SIGCHLD - 1)
