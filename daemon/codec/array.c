@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #define BY(way) SPIKED__V1__NEURONS__BY_##way
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "arrays are used as they come off the wire");
 
@@ -48,7 +47,7 @@ bool array_check(const PB(Array) *array, unsigned types, const char *what, struc
     const char *given = wire_types[array->type].name;
     if (!(types & 1U << array->type)) {
         char wanted[100] = "";
-        for (size_t type = 0, used = 0; type < COUNT_OF(wire_types); type++)
+        for (size_t type = 0, used = 0; type < SK_COUNT_OF(wire_types); type++)
             if (types & 1U << type)
                 used += snprintf(wanted + used, sizeof wanted - used, "%s%s", used ? " or " : "",
                                  wire_types[type].name);
@@ -63,7 +62,7 @@ bool values_decode(const PB(Array) *array, unsigned types, const char *what, str
                    struct fault *why) {
     *values = (struct values){array_data(array), array_count(array), SK_F64};
     unsigned known = 0;
-    for (sk_type type = 0; type < COUNT_OF(engine_types); type++) {
+    for (sk_type type = 0; type < SK_COUNT_OF(engine_types); type++) {
         known |= 1U << engine_types[type];
         if (values->data && engine_types[type] == array->type)
             values->type = type;

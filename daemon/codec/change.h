@@ -17,6 +17,10 @@ struct decoder {
     struct fault *why;
 };
 
+static inline struct input_rules decoder_rules(const struct decoder *decoder) {
+    return (struct input_rules){decoder->graph, decoder->params, decoder->stored};
+}
+
 /* ---- Timed changes (input.c) ---- */
 
 bool definition_decode(const struct decoder *decoder, struct arena *arena, bool due, const PB(Input) *message,

@@ -110,7 +110,7 @@ static bool inputs_decode(const struct decoder *decoder, struct arena *arena, st
     }
     condition->inputs = inputs;
     condition->input_count = count;
-    struct input_rules rules = {decoder->graph, decoder->params, decoder->stored};
+    struct input_rules rules = decoder_rules(decoder);
     return inputs && (!adds_rates || poisson_rates_check(inputs, count, &rules, why));
 }
 
@@ -149,7 +149,7 @@ static bool schedule_decode(const struct decoder *decoder, struct arena *arena, 
     for (size_t i = 0; sound && i < job->n_changes + own->n_changes; i++)
         sound = add_change(decoder, i < job->n_changes ? job->changes[i] : own->changes[i - job->n_changes],
                            changes);
-    struct input_rules rules = {decoder->graph, decoder->params, decoder->stored};
+    struct input_rules rules = decoder_rules(decoder);
     return sound && condition_schedule(arena, changes, job->steps, &rules, condition, decoder->why);
 }
 

@@ -145,7 +145,7 @@ bool definition_decode(const struct decoder *decoder, struct arena *arena, bool 
                       ? decoder_keep_neurons(decoder, arena, due, message->neurons, &neurons)
                       : fail(decoder->why, FAULT_INVALID, "it names no neurons"));
     *definition = (struct definition){.input = {.neurons = neurons.at, .neuron_count = neurons.count}};
-    struct input_rules rules = {decoder->graph, decoder->params, decoder->stored};
+    struct input_rules rules = decoder_rules(decoder);
     return (named && kind_decode(decoder, arena, due, message, definition) &&
             definition_complete(arena, definition, &rules, decoder->why)) ||
            fail_within(decoder->why, "input '%.255s'", message->name);

@@ -122,7 +122,7 @@ static bool input_decode(const struct decoder *decoder, struct arena *arena, con
     input->definition->step = message->definition->at_step;
     const struct definition *definition = input->definition->definition;
     input->origin = definition->has_origin ? definition->input.origin : message->origin;
-    struct input_rules rules = {decoder->graph, decoder->params, decoder->stored};
+    struct input_rules rules = decoder_rules(decoder);
     if (!message->update)
         return events_check(input->definition, why);
     if ((input->update = change_give(arena, timed_decode(decoder, message->update))))

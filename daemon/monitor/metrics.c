@@ -35,8 +35,6 @@ struct family {
     const char *name, *help;
 };
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-
 static void expose_devices(exposition *out, const struct scheduler *scheduler) {
     static const struct family families[] = {
         {"device_memory_bytes", "Device memory that the daemon uses."},
@@ -44,7 +42,7 @@ static void expose_devices(exposition *out, const struct scheduler *scheduler) {
         {"device_slices_total", "Slices of work."},
         {"device_busy_seconds_total", "Time spent in slices."},
     };
-    for (size_t f = 0; f < COUNT(families); f++) {
+    for (size_t f = 0; f < SK_COUNT_OF(families); f++) {
         expose_family(out, families[f].name, families[f].help);
         for (uint32_t i = 0; i < scheduler->device_count; i++) {
             const struct device *device = &scheduler->devices[i];
@@ -69,7 +67,7 @@ static void expose_users(exposition *out, const struct users *users) {
         {"user_requests_total", "Requests, by user."},
         {"user_device_seconds_total", "Device time, by user."},
     };
-    for (size_t f = 0; f < COUNT(families); f++) {
+    for (size_t f = 0; f < SK_COUNT_OF(families); f++) {
         expose_family(out, families[f].name, families[f].help);
         EACH_USER (at, users) {
             const struct user *user = user_at(at);

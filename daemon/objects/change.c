@@ -69,15 +69,10 @@ const char *input_kind_name(enum input_kind kind) {
     return names[kind];
 }
 
-static double value_at(const sk_input *input, size_t index) {
-    return input->value_type == SK_F32 ? ((const float *)input->values)[index]
-                                       : ((const double *)input->values)[index];
-}
-
 static double peak_rate(const sk_input *input) {
     double peak = 0;
     for (size_t i = 0; input->kind == SK_POISSON && i < input->value_count; i++)
-        peak = MAX(peak, value_at(input, i));
+        peak = MAX(peak, sk_value_at(input->value_type, input->values, i));
     return peak;
 }
 
@@ -180,7 +175,7 @@ static bool is_live_poisson(const sk_input *input) {
 }
 
 static double rate_at(const sk_input *input, size_t entry) {
-    return value_at(input, input->value_count == 1 ? 0 : entry);
+    return sk_value_at(input->value_type, input->values, input->value_count == 1 ? 0 : entry);
 }
 
 bool poisson_rates_check(const sk_input *inputs, size_t count, const struct input_rules *rules,

@@ -37,10 +37,14 @@ void network_clear(struct network *network) {
         change_release(network->readouts[slot]);
         network->readouts[slot] = NULL;
     }
-    change_release(network->parked.gains);
-    change_release(network->parked.learning);
-    change_release(network->parked.state);
-    network->parked = (struct parked_state){0};
+    parked_state_clear(&network->parked);
+}
+
+void parked_state_clear(struct parked_state *parked) {
+    change_release(parked->gains);
+    change_release(parked->learning);
+    change_release(parked->state);
+    *parked = (struct parked_state){0};
 }
 
 static void destroy(struct object *object) {

@@ -13,6 +13,8 @@ struct parked_state {
     struct change *gains, *learning, *state;
 };
 
+void parked_state_clear(struct parked_state *parked);
+
 /* What describes a network. It lives in an arena. */
 struct network_status {
     uint64_t seed, step, spikes, pending_changes, gain_edges, learning_edges;

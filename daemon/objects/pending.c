@@ -258,12 +258,14 @@ static bool check_all(struct inputs *inputs, const struct changes *changes, cons
         any = true;
         rates |= !rules->stored && sets_rates(changes->at[i]);
     }
+    if (!any)
+        return true;
     struct load bound = load_bound(inputs);
     rates &= (double)bound.rate_hz > poisson_limit_hz(rules->params);
     /* A stored update's size was not always checked before its step, and it must still load. */
     if (rules->stored)
         bound.values = 0;
-    return !any || (sizes_fit(bound) && !rates) || check_future(inputs, rates, rules, why);
+    return (sizes_fit(bound) && !rates) || check_future(inputs, rates, rules, why);
 }
 
 bool pending_add(struct inputs *inputs, const struct changes *changes, const struct input_rules *rules,

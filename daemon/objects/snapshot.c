@@ -4,13 +4,6 @@
 
 /* ---- Between the device and the host ---- */
 
-static void release_parked(struct parked_state *parked) {
-    change_release(parked->gains);
-    change_release(parked->learning);
-    change_release(parked->state);
-    *parked = (struct parked_state){0};
-}
-
 static bool copy_edges(struct change *change, const uint32_t *edges, size_t count, struct indices *copy,
                        struct fault *why) {
     *copy = (struct indices){arena_copy(change->arena, edges, count, sizeof *edges, why), count};
@@ -36,7 +29,7 @@ static bool capture_engine(const struct network *network, sk_account *payer, str
             state_read(network, NULL, 0, SK_SAVE, parked->state->arena, parked->state->state, why))
             return true;
     }
-    release_parked(parked);
+    parked_state_clear(parked);
     return false;
 }
 
@@ -86,7 +79,7 @@ static bool load(struct network *network, struct device *device, bool is_new, st
         return false;
     network->engine = engine;
     if (fill_engine(network, why)) {
-        release_parked(&network->parked);
+        parked_state_clear(&network->parked);
         return true;
     }
     sk_network_destroy(engine);
@@ -114,7 +107,7 @@ struct snapshot *network_capture(struct arena *arena, const struct network *netw
     struct snapshot *snapshot = arena_record(arena, sizeof *snapshot);
     snapshot->parked = (struct parked_state){keep(arena, parked->gains), keep(arena, parked->learning),
                                              keep(arena, parked->state)};
-    release_parked(&captured);
+    parked_state_clear(&captured);
 
     arena_keep(arena, network->model->arena);
     snapshot->model = network->model;

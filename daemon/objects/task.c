@@ -27,10 +27,6 @@ void task_end(struct task *task) {
     next.then(next.context);
 }
 
-void task_end_later(void *task) {
-    task_end(task);
-}
-
 static void run_work(void *context) {
     struct task *task = context;
     task->run(task->after_work.context);

@@ -39,7 +39,6 @@ void task_close(struct task *task);
 
 struct task *task_await(struct task *task, callback then, void *context); /* returns the task */
 void task_end(struct task *task);
-void task_end_later(void *task); /* the same, as a callback */
 #define task_fail(task, ...) (fail(&(task)->fault, __VA_ARGS__), task_end(task))
 
 /* Calls `run`, perhaps on a worker, where it may use the task's arena and fault. Then calls `then` on the

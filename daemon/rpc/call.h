@@ -46,6 +46,11 @@ struct call {
     uint64_t finished_ns;
 };
 
+/* What the call has created, or else what it names. */
+static inline struct object *call_subject(const struct call *call) {
+    return call->created ? call->created : call->object;
+}
+
 static inline struct network *call_network(const struct call *call) {
     return (struct network *)call->object;
 }

@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 static struct graph *call_graph(const struct call *call) {
-    return (struct graph *)(call->created ? call->created : call->object);
+    return (struct graph *)call_subject(call);
 }
 
 void handle_describe_graph(struct call *call) {

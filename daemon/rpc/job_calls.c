@@ -4,7 +4,7 @@
 #include "daemon/rpc/connection.h"
 
 static struct job *call_job(const struct call *call) {
-    return (struct job *)(call->created ? call->created : call->object);
+    return (struct job *)call_subject(call);
 }
 
 /* A job with no name lives while whoever started or controls it is there. */

@@ -10,9 +10,7 @@
 #define CALL(name) SPIKED__V1__REQUEST__CALL_##name
 
 void handle_describe_network(struct call *call) {
-    CALL_RESULT(
-        call, NETWORK,
-        network_encode(call->reply->arena, (struct network *)(call->created ? call->created : call->object)));
+    CALL_RESULT(call, NETWORK, network_encode(call->reply->arena, (struct network *)call_subject(call)));
     call_finish(call);
 }
 

@@ -52,7 +52,7 @@ void handle_record(struct call *call) {
 /* ---- Files ---- */
 
 static struct file *call_file(const struct call *call) {
-    return (struct file *)(call->created ? call->created : call->object);
+    return (struct file *)call_subject(call);
 }
 
 static void reply_file(struct call *call) {

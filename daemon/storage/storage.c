@@ -41,10 +41,10 @@ static void sweep_on(struct storage *storage, bool failed) {
     if (!(storage->sweeping = object != NULL))
         return;
     storage->sweep_id = object->id;
-    bool both = object->files->grants_stale && object->files->saved_version != object->version;
+    bool changed = object->files->saved_version != object->version;
     if (object->files->grants_stale)
-        grants_save(object, false, storage_task(object, both ? NULL : sweep_on));
-    if (both || object->files->saved_version != object->version)
+        grants_save(object, false, storage_task(object, changed ? NULL : sweep_on));
+    if (changed)
         object_save(object, storage_task(object, sweep_on));
 }
 

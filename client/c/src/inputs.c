@@ -1,7 +1,6 @@
 /* Inputs and their changes. */
 #include "convert.h"
 
-/* A float image that runs to 255 would otherwise be 255 times too bright. */
 static Spiked__V1__Image *encode_image(spiked_client *client, const spiked_image *image) {
     if (!image)
         return NULL;

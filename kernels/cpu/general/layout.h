@@ -22,6 +22,7 @@ typedef struct {
     uint32_t *places; /* in the ring of totals, counted from the present step */
     void *amounts;    /* of the totals' type; NULL if they are all `amount` */
     int64_t amount;
+    bool amounts_differ; /* known before there is room for them */
 } sk_term_rows;
 
 typedef struct {

@@ -40,7 +40,7 @@ static size_t row_of(const maker *make, const sk_term_rows *rows, uint32_t i, ui
            make->parts[j / 64];
 }
 
-/* Counts its rows, and notes whether its amounts differ by marking `amounts`. */
+/* Counts its rows, and notes whether its amounts differ. */
 static sk_status measure_term(maker *make, uint32_t term, sk_error *error) {
     sk_instance *instance = make->instance;
     uint32_t projection = stage_of(instance, term)->projection,
@@ -60,7 +60,7 @@ static sk_status measure_term(maker *make, uint32_t term, sk_error *error) {
             double amount = sk_operand_at(amounts, k).real;
             if (amount != last) {
                 sk_amounts_add(&make->seen, last = amount);
-                rows->amounts = done + k ? rows : NULL;
+                rows->amounts_differ = done + k > 0;
             }
             make->in_degrees[batch.j[k]]++;
             rows->starts[row_of(make, rows, batch.i[k], batch.j[k]) + 2]++;
@@ -84,7 +84,7 @@ static sk_status fill_term(maker *make, uint32_t term, sk_error *error) {
              least = layout_of(instance, term)->least_age - stage->lag;
     SK_TRY(open_amount(make, term, error));
     SK_TRY(SK_POOL_TAKE(&make->sums->pool, rows->places, edges->count, error));
-    if (rows->amounts)
+    if (rows->amounts_differ)
         SK_TRY(sk_pool_take(&make->sums->pool, (size_t)edges->count * (scale.wide ? 8 : 4), &rows->amounts,
                             error));
     for (uint32_t done = 0; done < edges->count; done += SK_BATCH) {
