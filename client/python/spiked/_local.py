@@ -154,11 +154,11 @@ def local(
     return server
 
 
-def found_or_local(address: str | None = None) -> Server:
+def found_or_local(address: str | None = None, *, threads: int | None = None) -> Server:
     """The daemon that `connect` finds, or else a private one. An address that was given must answer."""
     try:
         return connect(address)
     except DisconnectedError:
         if address or os.environ.get("SPIKED_ADDRESS"):
             raise
-    return local()
+    return local(threads=threads)

@@ -241,17 +241,19 @@ class Graph(Shared):
     ) -> Network:
         """Creates a network, which lasts until it is deleted. `gains` is a pair of edges and values."""
         dt_ms = models.dt_ms_of(model)
-        request = network_pb2.CreateNetwork(
+        message = models.to_message(model, self)
+        settings = network_pb2.CreateNetwork(
             name=name_or_random(name, "network"),
             graph=self._ref,
-            model=models.to_message(model, self),
             seed=whole(seed, "seed"),
             baseline=None if baseline is None else pack(floats(baseline, np.float32, "baseline")),
             gains=first_gains(gains),
             inputs=definitions(self, dt_ms, inputs),
             first_step=in_steps(first_step, dt_ms, "first_step"),
         )
-        info = create(self.server, "network", rpc_pb2.Request(create_network=request))
+        request = rpc_pb2.Request(create_network=settings)
+        request.create_network.model.CopyFrom(message)  # a constructor copies large arrays far more slowly
+        info = create(self.server, "network", request)
         return Network(self.server, info, self)
 
     def start_trials(self, model: models.Model, **batch: Unpack[jobs.Batch]) -> jobs.Job:

@@ -80,7 +80,9 @@ def to_message(model: Model, graph: Graph) -> model_pb2.Model:
     if isinstance(model, Description):
         model = model._message_on(graph)
     if isinstance(model, description_pb2.Description):
-        return model_pb2.Model(description=model)
+        message = model_pb2.Model()
+        message.description.CopyFrom(model)
+        return message
     for name, value in asdict(model).items():
         if value is not None or getattr(type(model), name) is not None:
             real(value, name)

@@ -55,7 +55,8 @@ class Selection:
         return None if self.graph.names is None else self.graph.names[self.indices]
 
     def annotation(self, column: str) -> NDArray[Any]:
-        return self.graph.annotations[_column(self.graph, text(column, "column"))][self.indices]
+        values, codes = self.graph.annotations.coded(_column(self.graph, text(column, "column")))
+        return np.array(values, object)[codes[self.indices]]
 
     def select(self, **annotations: Wanted) -> Selection:
         """Those of these neurons that have all the given annotations."""

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -218,9 +219,10 @@ class Server:
         if names is not None:
             columns["name"] = _upload.annotation("name", names, "names")
         extras = [graph_pb2.UploadChunk(annotations=[column]) for column in columns.values()]
+        neurons_to_be = cache(lambda: self._neurons_to_be(name, parts, columns))
         for group, members in by_name(groups, "groups"):
             if isinstance(members, Selection):
-                members = self._neurons_to_be(name, parts, columns).select(members).ids
+                members = neurons_to_be().select(members).ids
             extras.append(graph_pb2.UploadChunk(groups=[_upload.group(group, members)]))
         notes = {key: text(value, f"metadata[{key!r}]") for key, value in by_name(metadata, "metadata")}
         replace = flag(replace, "replace")

@@ -18,9 +18,10 @@ from typing import Any
 
 import numpy as np
 
-from spiked import DisconnectedError, ExpLIF, Graph, InvalidError, Server, Trials, connect, local
+from spiked import ExpLIF, Graph, InvalidError, Server, Trials
 from spiked._arguments import by_name, file_path, flag, instance, real
 from spiked._extras import require
+from spiked._local import found_or_local
 from spiked._recordings import recordings
 from spiked._spike_tables import metadata
 from spiked.importing import read_connectome
@@ -192,12 +193,7 @@ class _Session:
 
     def server(self, threads: float) -> Server:
         if self._server is None:
-            try:
-                server = connect()
-            except DisconnectedError:
-                if os.environ.get("SPIKED_ADDRESS"):
-                    raise
-                server = local(threads=int(threads) if threads > 0 else None)
+            server = found_or_local(threads=int(threads) if threads > 0 else None)
             self._server = self._open.enter_context(server)
         return self._server
 

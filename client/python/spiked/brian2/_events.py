@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spiked.descriptions._projection import LONGEST_DELAY
 from spiked.v1 import description_pb2 as pb
 
 from ._code import refusal
 from ._layout import Field, Owner, array_of
 from ._terms import Term
 from ._timing import Timing
-
-_LONGEST_DELAY = 65_535
 
 
 @dataclass(eq=False)
@@ -64,8 +63,8 @@ class Event:
         """In the daemon's steps."""
         lag, every = self.lag(pathway), timing.every(pathway.clock)
         more = lag * (every - 1) + timing.segment[pathway.name] - self._segment(timing)
-        if (longest := pathway.queue.longest * every + more) > _LONGEST_DELAY:
-            raise refusal(pathway.name, f"its longest delay is {longest} steps, over {_LONGEST_DELAY}")
+        if (longest := pathway.queue.longest * every + more) > LONGEST_DELAY:
+            raise refusal(pathway.name, f"its longest delay is {longest} steps, over {LONGEST_DELAY}")
         delays: NDArray[np.int32] = pathway.queue.delays
         return delays if (every, more) == (1, 0) else (delays * np.int64(every) + more).astype(np.int32)
 

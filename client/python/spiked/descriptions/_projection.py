@@ -19,7 +19,7 @@ from ._population import Members, Population, with_target
 from .wiring import AllToAll, Rule
 
 DELAY = "delay_steps"
-_LONGEST_DELAY = 65_535
+LONGEST_DELAY = 65_535
 
 
 class Projection:
@@ -80,7 +80,7 @@ class Projection:
         return checked(field, what, None, self._dt_ms)
 
     def _delay(self, delay_ms: Value, rounded: bool) -> Field:
-        longest = Field(delay_ms, "ms", low=0, high=(_LONGEST_DELAY + 0.49) * self._dt_ms)
+        longest = Field(delay_ms, "ms", low=0, high=(LONGEST_DELAY + 0.49) * self._dt_ms)
         ms = self._checked("delay_ms", longest).value
         if not isinstance(ms, np.ndarray):
             return Field(f"round({bracketed(str(ms))} / dt)", "steps", type="i32")

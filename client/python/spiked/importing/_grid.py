@@ -60,8 +60,18 @@ class Grid(ABC):
     def top(self) -> list[Row]:
         return list(islice(self.rows(), HEADER_SEARCH_ROWS + 1))
 
+    @cached_property
+    def _headers(self) -> dict[tuple[Role, ...], tuple[Row, int]]:
+        """Kept, because a search of a wide matrix takes a second."""
+        return {}
+
     def header(self, roles: Sequence[Role]) -> tuple[Row, int]:
         """The row that looks most like a header with these columns, and the evidence for it."""
+        if (key := tuple(roles)) not in self._headers:
+            self._headers[key] = self._find_header(roles)
+        return self._headers[key]
+
+    def _find_header(self, roles: Sequence[Role]) -> tuple[Row, int]:
         if not self.top:
             raise DataError(f"{self.label}: the file is empty")
         fullest = sum(map(bool, self.top[-1].cells))

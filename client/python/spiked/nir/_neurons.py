@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spiked.descriptions import Field, Neuron
+from spiked.descriptions._projection import LONGEST_DELAY
 
 from ._linear import Shape, reals, spread
 
@@ -32,7 +33,6 @@ KINDS = {  # and their parameters
 }
 SPIKING = ("IF", "LIF", "CubaLIF", "Threshold")
 Reset: TypeAlias = Literal["set", "set_next", "subtract", "subtract_next"]
-_LONGEST_DELAY = 65_535
 _TAKE = "given = x + bias + input_drive;  x = 0"
 
 
@@ -57,8 +57,8 @@ def one_or_each(values: NDArray[Any]) -> NDArray[Any]:
 
 def delay_steps(node: Any, shape: Shape, dt_ms: float) -> NDArray[np.int32]:
     steps = np.rint(spread(node, "delay", shape) * 1000 / dt_ms)
-    if steps.min() < 0 or steps.max() > _LONGEST_DELAY:
-        raise ValueError(f"its delay must be from 0 to {_LONGEST_DELAY} steps, and NIR gives it in seconds")
+    if steps.min() < 0 or steps.max() > LONGEST_DELAY:
+        raise ValueError(f"its delay must be from 0 to {LONGEST_DELAY} steps, and NIR gives it in seconds")
     return steps.astype(np.int32)
 
 

@@ -12,6 +12,8 @@ from pyNN.random import NativeRNG, RandomDistribution
 from pyNN.space import Space
 from pyNN.standardmodels import check_weights
 
+from spiked.descriptions._projection import LONGEST_DELAY
+
 from . import _connectors, _simulator
 from ._ends import End, ends_of
 from ._receptors import JUMP
@@ -19,7 +21,6 @@ from ._rules import rule_for
 from ._synapses import ElectricalSynapse, StaticSynapse, STDPMechanism, SynapseType
 from ._values import Array, Values, checked, milliseconds, nearest_steps
 
-_LONGEST_DELAY = 65_535
 _SAMPLED_DRAWS = 1000
 _MERGES: dict[str, np.ufunc] = {"sum": np.add, "min": np.minimum, "max": np.maximum}
 
@@ -133,7 +134,7 @@ class Projection(common.Projection):
             raise errors.ConnectionError(f"{self!r}: a conductance's weight cannot be {values.min():g}")
         if name != "delay":
             return values
-        dt, longest = self._state.dt, _LONGEST_DELAY
+        dt, longest = self._state.dt, LONGEST_DELAY
         if isinstance(self.synapse_type, STDPMechanism):
             longest //= 2
         steps = nearest_steps(values, dt)

@@ -54,7 +54,7 @@ def _from_table(catalogue: Catalogue, source: Any) -> NDArray[np.float64]:
     if rows is None or not (usable := np.isfinite(rows).all(axis=1)).any():
         raise InvalidError(
             f"{label} has no positions: they are numbers in the columns x, y and z, or three in the column "
-            f"position. Besides the neurons, it has {listed(list(columns)) or 'nothing'}"
+            f"position. Besides the neurons, it has {listed(list(columns))}"
         )
     own = catalogue.graph.names if keys.dtype == object else catalogue.ids
     first_rows = dict(zip(keys[usable][::-1].tolist(), np.flatnonzero(usable)[::-1].tolist(), strict=True))
