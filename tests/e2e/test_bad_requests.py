@@ -173,7 +173,7 @@ def test_an_oversized_request(server, daemon, bystander):
     with pytest.raises(spiked.LimitError, match=str(server.limits.request_bytes)):
         server.call(echo={"data": too_much})
     with pynng.Req0(dial=daemon.address, resend_time=-1, recv_timeout=60_000) as unchecked:
-        unchecked.send(too_much + bytes(1 << 16))
+        unchecked.send(bytes(server.limits.message_bytes + 1 + (1 << 16)))
         with pytest.raises(pynng.ConnectionReset):
             unchecked.recv()
 

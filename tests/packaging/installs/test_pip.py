@@ -24,6 +24,7 @@ from tests.packaging.support import (
     serving,
 )
 from tests.support.daemon import ROOT
+from tests.support.docs import code_blocks
 from tools import notices
 
 pytestmark = pytest.mark.xdist_group("wheel")
@@ -126,6 +127,12 @@ def test_it_gives_the_same_bits_as_the_checkout(installed, expected):
     assert installed.run(installed.python, "-", input=MAIN_JOB) == expected
 
 
+def test_the_wheel_runs_the_main_job_without_extras(wheel, expected, tmp_path):
+    bare = Environment(tmp_path)
+    bare.install(wheel)
+    assert bare.run(bare.python, "-", input=MAIN_JOB) == expected
+
+
 def test_the_readmes_examples_run(installed):
     sugar, relay, far = 720575940600000001, 720575940600000002, 720575940600000003
     tables = {
@@ -135,7 +142,7 @@ def test_the_readmes_examples_run(installed):
     }
     for name, table in tables.items():
         (installed.home / f"{name}.csv.gz").write_bytes(gzip.compress(table.encode()))
-    general, example = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    general, example = code_blocks(ROOT / "README.md")
     rows = re.search(r"\[(\d+) rows x", installed.run(installed.python, "-", input=general))
     assert int(rows[1]) > 1000
     rates = dict(
