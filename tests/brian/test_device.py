@@ -16,6 +16,7 @@ import spiked
 import spiked.brian2
 from spiked.brian2 import _setup
 from tests.support.daemon import ROOT
+from tests.support.docs import code_blocks
 
 
 def count_steps(**options):
@@ -201,7 +202,7 @@ def as_a_script(unconnected, server, monkeypatch):
 
 
 def test_the_manual(as_a_script, server):
-    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/brian2.md").read_text(), re.DOTALL))
+    code = "".join(code_blocks(ROOT / "docs/brian2.md"))
     exec(code, names := {})
     assert names["spikes"].num_spikes > 100 and server.network("ramp").now == 1000
 

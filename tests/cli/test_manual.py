@@ -1,12 +1,12 @@
 """The code in docs/c.md compiles as written, and its build line works."""
 
-import re
 import shutil
 import subprocess
 
 import pytest
 
 from tests.support.daemon import BIN, ROOT
+from tests.support.docs import code_blocks
 
 # What the page's fragments take as given.
 PREAMBLE = """
@@ -32,7 +32,7 @@ def test_the_c_page_compiles():
     compiler, page = shutil.which("cc"), ROOT / "docs/c.md"
     if not compiler or not page.exists():
         pytest.skip("needs a C compiler and the checkout")
-    blocks = re.findall(r"```c\n(.*?)```", page.read_text(), re.DOTALL)
+    blocks = code_blocks(page, "c")
     assert len(blocks) >= 5
     source = PREAMBLE + "".join(f"void block{k}(void) {{\n{block}}}\n" for k, block in enumerate(blocks))
     command = [
@@ -54,7 +54,7 @@ def test_the_c_pages_build_line_works_from_a_checkout(ctl, tmp_path):
         BIN == ROOT / "build/bin" and (ROOT / "dev").exists()
     ):
         pytest.skip("needs a C compiler, pkg-config and the checkout's plain build")
-    (lines,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/c.md").read_text(), re.DOTALL)
+    (lines,) = code_blocks(ROOT / "docs/c.md", "sh")
     for folder in ("build", "client"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     env = {name: ctl.env[name] for name in ("PATH", "SPIKED_ADDRESS")}

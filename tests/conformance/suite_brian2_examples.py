@@ -23,8 +23,6 @@ EXCUSED = {
     "frompapers/Diehl_Cook_2015.py": "it needs the MNIST files",
 }
 IMPORTED = ("joblib==1.4.2", "noise==1.2.2")
-# Rounding grows until spikes differ, but not before this many seconds of the model's.
-CHAOTIC = {}
 
 _PROBE = "__import__('tests.conformance.brian2_probe', fromlist=['']).DEVICE"
 
@@ -76,7 +74,7 @@ def first_difference(kind, times, values, their_times, their_values, until):
     return parted if parted < until else None
 
 
-def compare(case, ours, theirs):
+def compare(ours, theirs):
     spikes = others = 0
     for own, their in zip(ours, theirs, strict=False):
         if own["draws"]:
@@ -93,8 +91,7 @@ def compare(case, ours, theirs):
             others += kind != "spikes"
         if partings:
             parted, name = min(partings)
-            status = "passed" if parted >= CHAOTIC.get(case, np.inf) else "failed"
-            return status, f"as NumPy until {parted:.4g} s, where {name} differs"
+            return "failed", f"as NumPy until {parted:.4g} s, where {name} differs"
     if not spikes + others:
         return "passed", "it recorded nothing to compare"
     return "passed", f"as NumPy: {spikes} spikes, {others} other records"
@@ -118,7 +115,7 @@ def judge(rig, examples, case):
     problem, _, theirs = attempt(rig, examples, case, "runtime")
     if not theirs:
         return "failed", f"on the NumPy target: {problem}"
-    status, note = compare(case, runs, theirs)
+    status, note = compare(runs, theirs)
     return status, extent + note
 
 

@@ -1,7 +1,5 @@
 """A condition gives the bits of a network with the same model, state and changes."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -11,6 +9,7 @@ from spiked.descriptions import Normal, neurons, synapses, wiring
 from spiked.v1 import job_pb2
 from tests.general.test_variants import DRIVE, SIZE, WEIGHTS, upload
 from tests.support.daemon import ROOT
+from tests.support.docs import code_blocks
 
 STEPS = 600
 LIF = spiked.ExpLIF()
@@ -330,7 +329,7 @@ def test_a_rerun_refuses_a_graph_on_which_the_model_would_mean_something_else(se
 def test_the_manual(server):
     brain = server.upload(None, [0, 1, 1], [1], [200])
     names = {"spiked": spiked, "brain": brain, "sugar": brain.all[:1], "motor": brain.all[1:]}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/conditions.md").read_text(), re.DOTALL):
+    for block in code_blocks(ROOT / "docs/conditions.md"):
         exec(compile(block, "conditions.md", "exec"), names)
     rates = names["result"].binned(1).rates_hz
     assert rates[0] < rates[-1]

@@ -1,13 +1,12 @@
 """Many networks stepped by one request, each as if it were alone."""
 
-import time
-
 import numpy as np
 import pytest
 
 import spiked
 from spiked._arrays import pack, unpack
 from tests.ops.scenes import state_digest
+from tests.support.networks import eventually
 
 COUNT = 5
 
@@ -172,8 +171,7 @@ def test_it_needs_control_of_every_network(server, daemon):
 
 
 def wait_until_running(copies):
-    while not all(own.info().spikes for own in copies):
-        time.sleep(0.005)
+    eventually(lambda: all(own.info().spikes for own in copies))
 
 
 def test_cancelling_or_deleting_one_ends_only_its_step(server, background):

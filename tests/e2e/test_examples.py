@@ -9,6 +9,7 @@ import pytest
 
 import spiked
 from tests.support.daemon import ROOT
+from tests.support.docs import code_blocks
 
 EXAMPLES = ROOT / "client" / "examples"
 
@@ -52,7 +53,7 @@ def test_the_manual(server, page, tmp_path, monkeypatch):
     server.upload(
         "flywire", [0, 1, 1], [1], [90], annotations={"sub_class": ["sugar/water", ""], "side": ["left"] * 2}
     )
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    blocks = code_blocks(ROOT / "docs" / page)
     names = {"spiked": spiked, "np": np}
     for block in blocks:
         exec(block, names := {**names, "server": server})

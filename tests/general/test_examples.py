@@ -11,6 +11,7 @@ import spiked
 from client.examples import fly_description, microcircuit
 from tests.support import microcircuit_statistics
 from tests.support.daemon import ROOT
+from tests.support.docs import code_blocks
 
 
 def test_the_microcircuit_has_the_published_size():
@@ -64,6 +65,6 @@ def test_the_manual(server, page, tmp_path, monkeypatch, unsanitised):
     monkeypatch.chdir(tmp_path)
     server.upload("flywire", [0, 1, 1], [1], [90], annotations={"side": ["left", "right"]})
     names = {"server": server}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL):
+    for block in code_blocks(ROOT / "docs" / page):
         exec(compile(block, page, "exec"), names)
     assert any(tmp_path.iterdir())

@@ -1,12 +1,11 @@
 """Each change to the fly's model does what docs/variants.md says, and leaves the rest alone."""
 
-import re
-
 import numpy as np
 import pytest
 
 import spiked
 from tests.support.daemon import ROOT
+from tests.support.docs import code_blocks
 
 SIZE, STEPS = 60, 1500
 RANDOM = np.random.default_rng(8)
@@ -218,6 +217,6 @@ def test_it_is_refused_on_other_wiring(server, brain):
 def test_the_manual(server):
     brain = server.upload(None, [0, 1, 1], [1], [200], annotations={"super_class": ["sensory", "motor"]})
     names = {"spiked": spiked, "brain": brain, "sugar": brain.all[:1]}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/variants.md").read_text(), re.DOTALL):
+    for block in code_blocks(ROOT / "docs/variants.md"):
         exec(compile(block, "variants.md", "exec"), names)
     assert names["result"].rates().iloc[1] > 0 and names["factors"][0] != 1

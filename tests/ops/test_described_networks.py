@@ -1,6 +1,5 @@
 """All that the daemon does with a network, on a described one."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -352,8 +351,7 @@ def test_a_long_step_can_be_read_and_cancelled(daemon, network):
     with ThreadPoolExecutor() as pool, daemon.connect() as other:
         running = pool.submit(network.step, 10**9)
         same = other.network(network.name)
-        while not same.state("odd.fired")["odd.fired"].any():
-            time.sleep(0.001)
+        wait_for(lambda: same.state("odd.fired")["odd.fired"].any())
         reached = same.cancel()
         with pytest.raises(spiked.CancelledError):
             running.result()

@@ -2,7 +2,6 @@
 
 import os
 import pwd
-import shutil
 import stat
 import subprocess
 import tempfile
@@ -14,6 +13,7 @@ import spiked
 from tests.ops.helpers import login
 from tests.ops.scenes import small_graph
 from tests.support.daemon import BIN, free_port
+from tests.transport.support import make_certificate
 
 
 def test_a_local_caller_is_known_by_their_login_name(server):
@@ -107,36 +107,6 @@ def test_a_token_needs_a_proper_name(server, user):
         server.issue_token(user)
 
 
-def make_certificate(folder, name, host="localhost"):
-    if not shutil.which("openssl"):
-        pytest.skip("needs the openssl program")
-    certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
-    command = [
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey",
-        "ec",
-        "-pkeyopt",
-        "ec_paramgen_curve:P-256",
-        "-nodes",
-        "-days",
-        "2",
-    ]
-    command += [
-        "-subj",
-        f"/CN={host}",
-        "-addext",
-        f"subjectAltName=DNS:{host}",
-        "-out",
-        certificate,
-        "-keyout",
-        key,
-    ]
-    subprocess.run(command, check=True, capture_output=True)
-    return certificate, key
-
-
 def serve_tls(configured, certificate, key):
     address = f"tls+tcp://localhost:{free_port()}"
     return configured(f'tls_certificate = "{certificate}"; tls_key = "{key}";', "--listen", address), address
@@ -150,9 +120,9 @@ def list_graphs_in_c(address, token, authority):
 
 
 def test_both_clients_work_over_tls_and_verify_the_server(configured, tmp_path):
-    certificate, key = make_certificate(tmp_path, "server")
-    stranger, _ = make_certificate(tmp_path, "stranger")
-    daemon, address = serve_tls(configured, certificate, key)
+    certificate = make_certificate(tmp_path, "server")
+    stranger = make_certificate(tmp_path, "stranger")
+    daemon, address = serve_tls(configured, certificate, certificate.with_suffix(".key"))
     token = daemon.connect().issue_token("ada").secret
 
     ada = daemon.connect(address, token=token, ca_file=certificate)
@@ -168,8 +138,8 @@ def test_both_clients_work_over_tls_and_verify_the_server(configured, tmp_path):
 
 
 def test_a_certificate_for_another_host_is_refused(configured, tmp_path):
-    certificate, key = make_certificate(tmp_path, "server", host="elsewhere.example")
-    daemon, address = serve_tls(configured, certificate, key)
+    certificate = make_certificate(tmp_path, "server", hosts="DNS:elsewhere.example")
+    daemon, address = serve_tls(configured, certificate, certificate.with_suffix(".key"))
     token = daemon.connect().issue_token("ada").secret
     with pytest.raises(spiked.DisconnectedError):
         daemon.connect(address, token=token, ca_file=certificate)
@@ -177,6 +147,6 @@ def test_a_certificate_for_another_host_is_refused(configured, tmp_path):
 
 
 def test_a_key_that_is_no_key_stops_the_start(configured, tmp_path):
-    certificate, _ = make_certificate(tmp_path, "server")
+    certificate = make_certificate(tmp_path, "server")
     with pytest.raises(AssertionError, match="exited with 2(.|\n)*unencrypted key"):
         serve_tls(configured, certificate, certificate)

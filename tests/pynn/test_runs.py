@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import re
 import subprocess
 import sys
 import threading
@@ -18,6 +17,7 @@ from spiked._local import found_or_local
 from spiked.v1 import description_pb2 as pb
 from tests.pynn.recorded import arrivals, counters, signal, trains
 from tests.support.daemon import ROOT
+from tests.support.docs import code_blocks
 
 
 def busy(sim):
@@ -329,7 +329,7 @@ def test_the_microcircuit_has_the_form_that_runs_fastest(sim, monkeypatch):
 
 def test_the_manual(sim, daemon, monkeypatch):
     monkeypatch.setenv("SPIKED_ADDRESS", daemon.address)
-    blocks, names = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "pynn.md").read_text(), re.DOTALL), {}
+    blocks, names = code_blocks(ROOT / "docs" / "pynn.md"), {}
     exec("\n".join(blocks), names)
     assert len(names["trains"]) == 200
     assert names["counts"].sum() > sum(map(len, names["trains"])) > 0

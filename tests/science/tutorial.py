@@ -4,7 +4,6 @@
 """
 
 import os
-import re
 import tempfile
 from pathlib import Path
 
@@ -12,6 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
+
+from tests.support.docs import code_blocks
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 CREDIT = (
@@ -45,7 +46,7 @@ def run(edges, neurons):
     """In the current folder. Returns the tutorial's variables."""
     write_codex_files(edges, neurons)
     variables = {}
-    for block in re.findall(r"```python\n(.*?)```", (DOCS / "tutorial.md").read_text(), re.DOTALL):
+    for block in code_blocks(DOCS / "tutorial.md"):
         exec(compile(block, "tutorial.md", "exec"), variables)
     return variables
 
