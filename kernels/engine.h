@@ -134,6 +134,9 @@ size_t sk_batch_unfinished(const sk_batch *batch);
 void sk_batch_add(sk_batch *batch, const sk_trial *trial);
 sk_trial_result *sk_batch_take(sk_batch *batch); /* NULL if none has finished */
 
+/* After a slice has failed, the trial that it failed in; NULL if it was no one trial's. */
+const sk_trial *sk_batch_failed_trial(const sk_batch *batch);
+
 /* ---- Lanes ---- */
 
 /* Blocks. `wake` is called from the lane's own thread when a slice that needs no spinning has finished. */

@@ -15,6 +15,7 @@ struct basis {
     struct decoder decoder;
     struct setup setup;
     struct query traces;
+    const char **varied;        /* the setup's */
     struct condition unchanged; /* the job's inputs */
     struct condition common;    /* those with the job's changes, once a condition has needed them */
 };
@@ -241,32 +242,85 @@ static bool have_same_setup(const PB(Condition) *one, const PB(Condition) *other
     return same;
 }
 
+static bool feeds_wiring(const struct decoder *decoder, const PB(Condition) *own) {
+    for (size_t k = 0; k < own->n_first_values; k++) {
+        sk_field field;
+        if (sk_model_find_first(decoder->params, decoder->graph->wiring.neurons, own->first_values[k]->name,
+                                &(uint32_t){0}, &field, &(sk_error){0}) == SK_OK &&
+            field.feeds_wiring)
+            return true;
+    }
+    return false;
+}
+
+static bool note_varied(struct basis *basis, struct arena *arena, const char *name) {
+    sk_batch_spec *spec = &basis->setup.spec;
+    for (size_t k = 0; k < spec->varied_count; k++)
+        if (strcmp(basis->varied[k], name) == 0)
+            return true;
+    if (spec->varied_count == MAX_FIELDS)
+        return fail(basis->decoder.why, FAULT_LIMIT,
+                    "the conditions give first values to more than %d fields, which is the limit", MAX_FIELDS);
+    if (!(spec->varied_count & (spec->varied_count - 1))) { /* it is full at each power of two */
+        const char **grown =
+            (const char **)arena_array(arena, 2 * spec->varied_count + 1, sizeof *grown, basis->decoder.why);
+        if (!grown)
+            return false;
+        for (size_t k = 0; k < spec->varied_count; k++)
+            grown[k] = basis->varied[k];
+        spec->varied = basis->varied = grown;
+    }
+    basis->varied[spec->varied_count++] = name;
+    return true;
+}
+
+/* Its trials bring their first values to the batch that the model's other conditions use. */
+static bool trial_firsts_decode(struct basis *basis, struct arena *arena, const PB(Condition) *own,
+                                struct condition *condition) {
+    sk_batch_spec all = basis->setup.spec;
+    condition->setup = &basis->setup;
+    if (!own->n_first_values)
+        return true;
+    if (!firsts_decode(&basis->decoder, arena, own->first_values, own->n_first_values, &all))
+        return false;
+    condition->firsts = all.firsts + basis->setup.spec.first_count;
+    for (; condition->first_count < own->n_first_values; condition->first_count++)
+        if (!note_varied(basis, arena, condition->firsts[condition->first_count].name))
+            return false;
+    return true;
+}
+
+static bool setup_decode(struct basis *basis, struct arena *arena, const PB(Condition) *own,
+                         struct condition *condition) {
+    struct setup *setup = arena_copy(arena, &basis->setup, 1, sizeof *setup, basis->decoder.why);
+    if (!(condition->setup = setup))
+        return false;
+    setup->spec.expected_trials = setup->spec.varied_count = 0;
+    return firsts_decode(&basis->decoder, arena, own->first_values, own->n_first_values, &setup->spec) &&
+           first_gains_decode(&basis->decoder, arena, own->gains, &setup->spec);
+}
+
 static bool condition_decode(struct basis *bases, struct trials *trials, const PB(StartJob) *job,
                              size_t number) {
     const PB(Condition) plain = SPIKED__V1__CONDITION__INIT,
                         *own = job->n_conditions ? job->conditions[number] : &plain;
     struct condition *condition = &trials->conditions[number];
-    struct arena *arena = trials->arena;
-    struct fault *why = bases->decoder.why;
     if (own->model > job->n_other_models)
-        return fail(why, FAULT_INVALID, "it names model %u, but the job has %zu other models", own->model,
-                    job->n_other_models);
+        return fail(bases->decoder.why, FAULT_INVALID, "it names model %u, but the job has %zu other models",
+                    own->model, job->n_other_models);
     struct basis *basis = &bases[own->model];
-    struct setup *setup = &basis->setup;
-    bool has_own = own->n_first_values || own->gains;
-    if (has_own && number && have_same_setup(own, job->conditions[number - 1])) {
-        setup = (struct setup *)condition[-1].setup;
-    } else if (has_own) {
-        if (!(setup = arena_copy(arena, setup, 1, sizeof *setup, why)) ||
-            !firsts_decode(&basis->decoder, arena, own->first_values, own->n_first_values, &setup->spec) ||
-            !first_gains_decode(&basis->decoder, arena, own->gains, &setup->spec))
-            return false;
-        setup->spec.expected_trials = 0;
-    }
-    setup->spec.expected_trials += trials->repeats;
-    if (!condition_inputs_decode(basis, arena, job, own, condition))
+    if (!condition_inputs_decode(basis, trials->arena, job, own, condition))
         return false;
-    condition->setup = setup;
+    if (number && (own->n_first_values || own->gains) && have_same_setup(own, job->conditions[number - 1])) {
+        condition->setup = condition[-1].setup;
+        condition->firsts = condition[-1].firsts;
+        condition->first_count = condition[-1].first_count;
+    } else if (!(own->gains || feeds_wiring(&basis->decoder, own)
+                     ? setup_decode(basis, trials->arena, own, condition)
+                     : trial_firsts_decode(basis, trials->arena, own, condition))) {
+        return false;
+    }
+    ((struct setup *)condition->setup)->spec.expected_trials += trials->repeats;
     return true;
 }
 

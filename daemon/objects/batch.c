@@ -218,6 +218,10 @@ static size_t take_finished(struct batch *batch, struct handover *handover) {
     return values;
 }
 
+static void name_condition(const struct job *job, uint64_t position, struct fault *why) {
+    fail_within(why, "condition %td", condition_at(job->trials, position) - job->trials->conditions);
+}
+
 static void finish_slice(struct runner *runner, const sk_result *result) {
     struct batch *batch = CONTAINER_OF(runner, struct batch, runner);
     struct job *job = batch->job;
@@ -232,10 +236,13 @@ static void finish_slice(struct runner *runner, const sk_result *result) {
     handover->batch = batch;
     size_t values = take_finished(batch, handover);
     batch->handovers++;
-    if (engine_ok(result->error.status, &result->error, &handover->fault))
+    if (engine_ok(result->error.status, &result->error, &handover->fault)) {
         continue_batch(batch); /* the next slice runs while these are converted */
-    else
+    } else {
         job->running = false;
+        if (sk_batch_failed_trial(batch->engine))
+            name_condition(job, sk_batch_failed_trial(batch->engine)->tag, &handover->fault);
+    }
     work_start(NULL, effort_if(values > 16 * LOOP_ENTRIES), convert, on_converted, handover);
 }
 
@@ -271,8 +278,7 @@ static void on_created(void *context) {
         continue_batch(batch);
     } else {
         if (batch->unfinished_count)
-            fail_within(why, "condition %td",
-                        condition_at(job->trials, batch->unfinished[0]) - job->trials->conditions);
+            name_condition(job, batch->unfinished[0], why);
         close_batch(batch);
         scheduler_check_device(job->object.registry->scheduler, why, &job->object);
         if (!job->batch_count && !job->object.registry->stopping && job_finished(job) < job->trials->count)

@@ -12,7 +12,9 @@ sk_trial trial_at(const struct trials *trials, uint64_t position) {
                       .inputs = condition->inputs,
                       .input_count = condition->input_count,
                       .changes = condition->changes,
-                      .change_count = condition->change_count};
+                      .change_count = condition->change_count,
+                      .firsts = condition->firsts,
+                      .first_count = condition->first_count};
 }
 
 /* Lands what is due, and says what that leaves. `rewards` has room for all that are pending. */
@@ -46,9 +48,11 @@ static bool land_all(struct arena *arena, struct inputs *inputs, const struct ch
             return false;
         rewards += landed[count++].reward_count;
     } while ((step = inputs_next_change(inputs, step)) < steps);
-    size_t first = !landed->reward_count; /* a trial with no changes may take a faster path */
-    *condition = (struct condition){condition->setup, landed->inputs, landed->input_count, landed + first,
-                                    count - first};
+    size_t first = !landed->reward_count; /* else the inputs say all that there is to step 0 */
+    condition->inputs = landed->inputs;
+    condition->input_count = landed->input_count;
+    condition->changes = landed + first;
+    condition->change_count = count - first;
     return true;
 }
 

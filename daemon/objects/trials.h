@@ -5,7 +5,7 @@
 #include "daemon/objects/change.h"
 #include "daemon/objects/outputs.h"
 
-/* Whatever a batch is made from. Conditions that differ only in their inputs share one. */
+/* Whatever a batch is made from. Conditions share one unless they differ in model, gains or wiring. */
 struct setup {
     sk_batch_spec spec;
     const struct query *traces;
@@ -17,6 +17,8 @@ struct condition {
     size_t input_count;
     const sk_trial_change *changes;
     size_t change_count;
+    const sk_first_values *firsts; /* after the setup's */
+    size_t first_count;
 };
 
 /* Which counts each neuron's spikes add to: the listed neurons' columns, and then the groups'. */

@@ -80,6 +80,28 @@ static void mark_summed_fields(sk_compiler *compiler) {
     }
 }
 
+/* ---- What follows from a first value, which reads only the fields before it ---- */
+
+static void mark_wiring_reads(sk_program *program, const sk_block *block) {
+    EACH_INSTRUCTION (each, block)
+        if (each->op == SK_OP_LOAD)
+            program->fields[each->of].feeds_wiring = true;
+}
+
+static void mark_wiring_fields(sk_program *program) {
+    for (uint32_t k = 0; k < program->projection_count; k++)
+        mark_wiring_reads(program, &program->projections[k].probability);
+    for (uint32_t k = program->field_count; k-- > 0;)
+        if ((program->fields[k].feeds_wiring |= program->fields[k].is_delay))
+            mark_wiring_reads(program, &program->fields[k].first);
+}
+
+void sk_program_flag_dependents(const sk_program *program, bool *flags) {
+    for (uint32_t k = 0; k < program->field_count; k++)
+        EACH_INSTRUCTION (each, &program->fields[k].first)
+            flags[k] |= each->op == SK_OP_LOAD && flags[each->of];
+}
+
 /* ---- Where workers must wait for each other ---- */
 
 enum { OWN_READ = 1, OWN_WRITE = 2, FOREIGN_READ = 4, FOREIGN_WRITE = 8 };
@@ -145,5 +167,6 @@ void sk_find_dependences(sk_compiler *compiler) {
         mark_fields(compiler, stage);
     }
     mark_summed_fields(compiler);
+    mark_wiring_fields(program);
     place_waits(compiler);
 }

@@ -32,6 +32,7 @@ typedef struct {
     bool indexed;        /* a stage reaches it with SK_VIA_INDEX */
     bool is_delay;       /* it cannot be written */
     bool feeds_sums;     /* an amount depends on it */
+    bool feeds_wiring;   /* the wiring or a delay depends on it, or on a field that is computed from it */
     uint32_t rounded_by; /* the sum whose amount it is, if steps have no other use for it; else SK_NONE */
 } sk_program_field;
 
@@ -155,6 +156,9 @@ sk_status sk_program_check_work(const sk_program *program, const uint32_t *edges
 
 /* The first of these values that the field may not hold; `count` if there is none. */
 size_t sk_first_unfit(const sk_program_field *field, const void *values, size_t count);
+
+/* Given a flag for each field, sets those of the fields whose first values follow from a flagged one's. */
+void sk_program_flag_dependents(const sk_program *program, bool *flags);
 
 /* NULL if there is none. */
 const sk_named_array *sk_program_find(const sk_program *program, const char *name);

@@ -50,10 +50,14 @@ sk_status sk_first_values_check(const sk_params *params, uint32_t neurons, const
 
 sk_status sk_firsts_keep(sk_firsts *kept, const sk_params *params, uint32_t neurons,
                          const sk_first_values *firsts, size_t count, sk_error *error) {
-    if (!(kept->at = calloc(count + 1, sizeof *kept->at)))
+    struct sk_kept_first *grown = realloc(kept->at, (kept->count + count + 1) * sizeof *grown);
+    if (!grown)
         return sk_fail_host_memory(error, "first values");
-    for (const sk_first_values *given = firsts; kept->count < count; given++) {
+    kept->at = grown;
+    for (size_t k = 0; k < count; k++) {
+        const sk_first_values *given = &firsts[k];
         struct sk_kept_first *own = &kept->at[kept->count++];
+        *own = (struct sk_kept_first){0};
         sk_field field;
         SK_TRY(check_one(params, neurons, given, &own->field, &field, error));
         own->given = *given;
@@ -67,12 +71,22 @@ sk_status sk_firsts_keep(sk_firsts *kept, const sk_params *params, uint32_t neur
     return SK_OK;
 }
 
-void sk_firsts_free(sk_firsts *kept) {
-    for (size_t k = 0; k < kept->count; k++) {
-        free((void *)kept->at[k].given.values);
-        free((void *)kept->at[k].given.places);
+void sk_firsts_drop(sk_firsts *kept, size_t from) {
+    while (kept->count > from) {
+        const sk_first_values *gone = &kept->at[--kept->count].given;
+        free((void *)gone->values);
+        free((void *)gone->places);
     }
+}
+
+void sk_firsts_free(sk_firsts *kept) {
+    sk_firsts_drop(kept, 0);
     free(kept->at);
+}
+
+void sk_firsts_flag_fields(const sk_firsts *kept, size_t from, bool *flags) {
+    for (size_t k = from; k < kept->count; k++)
+        flags[kept->at[k].field] = true;
 }
 
 bool sk_firsts_cover(const sk_firsts *kept, uint32_t field) {

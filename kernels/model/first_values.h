@@ -12,10 +12,14 @@ typedef struct {
     size_t count;
 } sk_firsts;
 
-/* Checks and copies them. Free them even if it fails. */
+/* Checks them, and adds copies to those that are kept. Free them even if it fails. */
 sk_status sk_firsts_keep(sk_firsts *kept, const sk_params *params, uint32_t neurons,
                          const sk_first_values *firsts, size_t count, sk_error *error);
+void sk_firsts_drop(sk_firsts *kept, size_t from);
 void sk_firsts_free(sk_firsts *kept);
+
+/* Sets the flag of each field that those from `from` on are for. */
+void sk_firsts_flag_fields(const sk_firsts *kept, size_t from, bool *flags);
 
 /* Whether they leave none of the model's own values in this field. */
 bool sk_firsts_cover(const sk_firsts *kept, uint32_t field);

@@ -56,6 +56,7 @@ typedef struct {
     uint32_t planes;      /* values for each of them; a plane has one of each */
     size_t count;         /* over all planes */
     bool constant;        /* steps and rewards leave it alone */
+    bool feeds_wiring;    /* the edges or their delays follow from its first value */
     sk_first_value first;
     double limit;            /* on the magnitude of a written value */
     unsigned uses;           /* SK_READ and the rest */

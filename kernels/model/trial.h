@@ -14,6 +14,8 @@ typedef struct {
     uint64_t expected_trials; /* sizes its memory, which is bounded whatever this is */
     const sk_first_values *firsts;
     size_t first_count;
+    const char *const *varied; /* the fields that trials give first values. None feeds the wiring */
+    size_t varied_count;
     const uint32_t *gain_edges;
     const float *gains;
     size_t gain_count;
@@ -43,6 +45,8 @@ typedef struct {
     size_t input_count;
     const sk_trial_change *changes; /* likewise; their steps ascend, and are under the spec's */
     size_t change_count;
+    const sk_first_values *firsts; /* likewise; they come after the spec's */
+    size_t first_count;
 } sk_trial;
 
 typedef struct {

@@ -108,6 +108,10 @@ sk_trial_result *sk_batch_take(sk_batch *batch) {
     return (sk_trial_result *)sk_trial_pop(&batch->finished);
 }
 
+const sk_trial *sk_batch_failed_trial(const sk_batch *batch) {
+    return batch->failed;
+}
+
 static sk_status advance_blocks(sk_batch *batch, sk_lane *lane, uint64_t deadline_ns, sk_error *error) {
     while (batch->waiting.length && !(batch->in_blocks && sk_lane_interrupted(lane))) {
         sk_admission admission = batch->waiting.first->result.trial.change_count

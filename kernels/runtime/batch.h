@@ -1,17 +1,17 @@
 /* A batch runs its trials in two ways. Where the stepper has block trials, it offers them each trial that has
- * no changes or traces. The rest run one after another on a runner, which is a network of the batch's own.
+ * no traces. The rest run one after another on a runner, which is a network of the batch's own.
  * Without block trials, a trial that turns out to be very slow is deferred until the others have finished. */
 #ifndef SPIKED_KERNELS_RUNTIME_BATCH_H
 #define SPIKED_KERNELS_RUNTIME_BATCH_H
 
-#include "kernels/engine.h"
 #include "kernels/model/trial_run.h"
+#include "kernels/runtime/network.h"
 #include "kernels/runtime/trial_timer.h"
 
 typedef struct {
     sk_network *network;
     sk_trial_run *run;
-    bool has_inputs, has_begun; /* of that trial */
+    bool has_inputs, has_firsts, has_begun; /* of that trial */
     size_t landed;              /* of its changes */
     size_t rewards_left;        /* of the latest of those */
     bool in_slice;
@@ -31,6 +31,7 @@ struct sk_batch {
     sk_trial_queue finished;
     size_t backlog; /* how many trials to hold beyond those in blocks */
     bool lost_trial;
+    const sk_trial *failed;
 };
 
 /* Those that wait for a runner, or are running on one. */

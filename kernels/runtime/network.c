@@ -79,6 +79,17 @@ sk_status sk_network_reset(sk_network *network, uint64_t seed, bool keep_gains, 
     return SK_OK;
 }
 
+sk_status sk_network_replace_firsts(sk_network *network, size_t from, const sk_first_values *firsts,
+                                    size_t count, sk_error *error) {
+    if (network->firsts.count == from && !count)
+        return SK_OK;
+    SK_TRY(network->instance ? sk_instance_outdate_firsts(network->instance, from, error) : SK_OK);
+    sk_firsts_drop(&network->firsts, from);
+    SK_TRY(sk_firsts_keep(&network->firsts, &network->params, network->graph->wiring.neurons, firsts, count,
+                          error));
+    return network->instance ? sk_instance_outdate_firsts(network->instance, from, error) : SK_OK;
+}
+
 uint64_t sk_network_step(const sk_network *network) {
     return network->step;
 }

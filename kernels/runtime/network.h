@@ -21,6 +21,10 @@ void sk_fields_free(sk_network *network);
 /* Gives every field its first value. */
 sk_status sk_fields_reset(sk_network *network, uint64_t seed, bool keep_gains, sk_error *error);
 
+/* Replaces the network's first values from `from` on, with none that feeds the wiring. A reset must follow. */
+sk_status sk_network_replace_firsts(sk_network *network, size_t from, const sk_first_values *firsts,
+                                    size_t count, sk_error *error);
+
 /* Checks that the edges exist and are distinct, and sorts them. `values` may be NULL; otherwise
  * `sorted_values` gets them in the same order. */
 sk_status sk_gains_sort(const sk_network *network, const uint32_t *edges, const float *values, size_t count,

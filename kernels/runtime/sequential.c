@@ -4,7 +4,7 @@
 static sk_status begin_trial(sk_batch *batch, runner *own, sk_error *error) {
     if (!own->run) {
         own->run = sk_trial_pop(batch->sequential.length ? &batch->sequential : &batch->deferred);
-        own->has_inputs = false;
+        own->has_inputs = own->has_firsts = false;
     }
     const sk_trial *trial = &own->run->result.trial;
     sk_timer_begin(&batch->timer);
@@ -12,6 +12,9 @@ static sk_status begin_trial(sk_batch *batch, runner *own, sk_error *error) {
     own->landed = own->rewards_left = 0;
     if (!own->has_inputs)
         SK_TRY(sk_network_set_inputs(own->network, trial->inputs, trial->input_count, error));
+    if (!own->has_firsts)
+        SK_TRY(sk_network_replace_firsts(own->network, batch->spec.first_count, trial->firsts,
+                                         trial->first_count, error));
     return sk_network_reset(own->network, trial->seed, !own->network->instance, error);
 }
 
@@ -86,6 +89,8 @@ static sk_status finish_slice(sk_batch *batch, runner *own, const sk_result *res
     own->run = sk_trial_pop(&batch->sequential);
     own->has_inputs =
         own->run && !own->landed && sk_trials_share_inputs(&run->result.trial, &own->run->result.trial);
+    own->has_firsts = own->run && run->result.trial.firsts == own->run->result.trial.firsts &&
+                      run->result.trial.first_count == own->run->result.trial.first_count;
     own->has_begun = false;
     return SK_OK;
 }
@@ -119,6 +124,8 @@ static bool serve(sk_batch *batch, runner *own, sk_lane *lane, progress *now) {
         } else {
             now->status = begin_trial(batch, own, now->error);
         }
+        if (now->status != SK_OK && !batch->failed && own->run)
+            batch->failed = &own->run->result.trial;
         now->has_acted = true;
         now->is_over = now->status != SK_OK || sk_now_ns() >= now->deadline_ns || sk_lane_interrupted(lane);
     }

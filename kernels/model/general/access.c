@@ -42,12 +42,13 @@ sk_field sk_instance_field(const sk_instance *instance, const sk_named_array *ar
 
 static sk_buffer part_of(const sk_instance *instance, const sk_named_array *array, size_t offset,
                          size_t count) {
-    const sk_buffer *whole = array->kind == SK_ARRAY_HISTORY ? &instance->kept_histories[array->index]
-                             : array->kind == SK_ARRAY_I     ? &instance->kept_edges[array->index].i
-                             : array->kind == SK_ARRAY_J     ? &instance->kept_edges[array->index].j
-                                                             : &instance->kept_fields[array->index].buffer;
+    sk_buffer whole = {.device = instance->network->graph->device};
+    whole.data = array->kind == SK_ARRAY_HISTORY ? instance->histories[array->index].words
+                 : array->kind == SK_ARRAY_I     ? instance->edges[array->index].i
+                 : array->kind == SK_ARRAY_J     ? instance->edges[array->index].j
+                                                 : instance->fields[array->index];
     size_t size = sk_type_size(sk_instance_field(instance, array).type);
-    return sk_buffer_part(whole, offset * size, count * size);
+    return sk_buffer_part(&whole, offset * size, count * size);
 }
 
 /* ---- Reading ---- */

@@ -34,6 +34,9 @@ sk_status sk_instance_create(sk_network *network, const sk_cancel *cancel, sk_er
 void sk_instance_destroy(sk_instance *instance);
 sk_status sk_instance_reset(sk_instance *instance, uint64_t seed, bool keep_edges, sk_error *error);
 
+/* Has the next reset make again all that follows from the network's first values, from `from` on. */
+sk_status sk_instance_outdate_firsts(sk_instance *instance, size_t from, sk_error *error);
+
 /* Has the back end make its sums again, if a constant that they depend on has changed. */
 sk_status sk_instance_settle(sk_instance *instance, sk_error *error);
 

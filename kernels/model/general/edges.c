@@ -11,8 +11,7 @@
          k++)                                                                                             \
         if ((program)->fields[k].scope == SK_PER_EDGE)
 
-sk_status sk_instance_make_edges(sk_instance *instance, uint32_t projection, uint64_t count,
-                                 sk_error *error) {
+static sk_status note_count(sk_instance *instance, uint32_t projection, uint64_t count, sk_error *error) {
     const sk_program *program = instance->program;
     struct sk_kept_edges *kept = &instance->kept_edges[projection];
     if (!kept->is_counted && !sk_rule_counts_ahead(&program->projections[projection].rule)) {
@@ -26,6 +25,13 @@ sk_status sk_instance_make_edges(sk_instance *instance, uint32_t projection, uin
         SK_TRY(sk_program_check_work(program, instance->edge_counts, error));
     }
     kept->is_counted = true;
+    return SK_OK;
+}
+
+sk_status sk_instance_make_edges(sk_instance *instance, uint32_t projection, uint64_t count,
+                                 sk_error *error) {
+    struct sk_kept_edges *kept = &instance->kept_edges[projection];
+    SK_TRY(note_count(instance, projection, count, error));
     SK_TRY(sk_network_buffer(instance->network, NULL, count * sizeof(uint32_t), &kept->i, error));
     SK_TRY(sk_network_buffer(instance->network, NULL, count * sizeof(uint32_t), &kept->j, error));
     instance->edges[projection] = (sk_edges){(uint32_t)count, kept->i.data, kept->j.data, NULL};
@@ -73,9 +79,42 @@ static sk_status upload(sk_instance *instance, uint32_t projection, const uint32
     return sk_buffer_write(&instance->kept_edges[projection].j, j, error);
 }
 
+static sk_status list_sources(sk_graph *graph, void *layout, sk_error *error) {
+    const sk_wiring *wiring = &graph->wiring;
+    uint32_t *sources = malloc((wiring->edges + (size_t)1) * sizeof *sources);
+    if (!sources)
+        return sk_fail_host_memory(error, "the graph's layout");
+    for (uint32_t neuron = 0; neuron < wiring->neurons; neuron++)
+        for (uint32_t edge = wiring->indptr[neuron]; edge < wiring->indptr[neuron + 1]; edge++)
+            sources[edge] = neuron;
+    sk_status status =
+        sk_buffer_create(graph->device, graph->account, sources, wiring->edges * sizeof *sources, layout, error);
+    free(sources);
+    return status;
+}
+
+static void free_sources(void *layout) {
+    sk_buffer_free(layout);
+}
+
+/* A projection of all the graph's edges uses the graph's own arrays. */
+static sk_status share_graph(sk_instance *instance, uint32_t index, sk_error *error) {
+    static const sk_layout_kind each_edges_source = {sizeof(sk_buffer), list_sources, free_sources};
+    sk_graph *graph = instance->network->graph;
+    void *sources;
+    SK_TRY(note_count(instance, index, graph->wiring.edges, error));
+    SK_TRY(sk_graph_layout(graph, &each_edges_source, &sources, error));
+    instance->edges[index] =
+        (sk_edges){graph->wiring.edges, ((sk_buffer *)sources)->data, graph->targets.data, graph->weights.data};
+    return SK_OK;
+}
+
 static sk_status wire_from_graph(sk_instance *instance, uint32_t index, sk_error *error) {
     const sk_projection *projection = &instance->program->projections[index];
-    uint32_t edges = instance->network->graph->wiring.edges;
+    uint32_t edges = instance->network->graph->wiring.edges, neurons = instance->program->neurons;
+    if (projection->rule.sources.count == neurons && projection->rule.targets.count == neurons &&
+        !projection->only && !projection->without_count)
+        return share_graph(instance, index, error);
     if ((projection->only_count && projection->only[projection->only_count - 1] >= edges) ||
         (projection->without_count && projection->without[projection->without_count - 1] >= edges))
         return sk_fail(error, SK_INVALID, "projection '%.100s' lists an edge past the graph's %u",

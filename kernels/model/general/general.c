@@ -107,6 +107,7 @@ sk_field sk_program_field_row(const sk_program *program, uint32_t field_index) {
         .planes = 1,
         .count = field->count,
         .constant = field->constant,
+        .feeds_wiring = field->feeds_wiring,
         .first = SK_FIRST_COMPUTED,
         .limit = DBL_MAX,
         .uses = SK_READ | (field->is_delay ? 0 : SK_WRITE) | (field->constant ? 0 : SK_SAVE) |

@@ -126,6 +126,19 @@ sk_status sk_instance_reset(sk_instance *instance, uint64_t seed, bool keep_edge
     return SK_OK;
 }
 
+sk_status sk_instance_outdate_firsts(sk_instance *instance, size_t from, sk_error *error) {
+    const sk_program *program = instance->program;
+    bool *outdated = calloc(program->field_count + 1, sizeof *outdated);
+    if (!outdated)
+        return sk_fail_host_memory(error, "first values");
+    sk_firsts_flag_fields(&instance->network->firsts, from, outdated);
+    sk_program_flag_dependents(program, outdated);
+    for (uint32_t k = 0; k < program->field_count; k++)
+        instance->kept_fields[k].written |= outdated[k];
+    free(outdated);
+    return SK_OK;
+}
+
 /* ---- Making ---- */
 
 static sk_status count_edges(sk_instance *instance, uint32_t projection, sk_error *error) {
