@@ -41,6 +41,7 @@ static bool read_fields(const struct reader *reader, PB(Field) *const *messages,
             .length = field->length,
             .expression = field->first_case == FIRST(EXPRESSION) ? field->expression : NULL,
             .number = field->first_case == FIRST(NUMBER) ? field->number : 0,
+            .own_seed = {field->has_seed_case != 0, field->seed},
         };
         if (field->first_case == FIRST(VALUES) &&
             !read_array(reader, field->values, type_encode(sk_type_of_field(read[k].type)), field->name,
@@ -117,8 +118,10 @@ static bool read_wiring(const struct reader *reader, const PB(Projection) *messa
 
 static bool read_projection(const struct reader *reader, const PB(Projection) *message,
                             sk_projection_description *read) {
-    *read = (sk_projection_description){
-        .name = message->name, .no_self = message->no_self, .distinct = message->distinct};
+    *read = (sk_projection_description){.name = message->name,
+                                        .no_self = message->no_self,
+                                        .distinct = message->distinct,
+                                        .own_seed = {message->has_seed_case != 0, message->seed}};
     return read_end(reader, message->sources, &read->sources) &&
            read_end(reader, message->targets, &read->targets) && read_wiring(reader, message, read) &&
            read_fields(reader, message->fields, message->n_fields, &read->fields, &read->field_count);

@@ -30,6 +30,12 @@ typedef struct {
     size_t count;
 } sk_array;
 
+/* With one, a field or a rule draws the same wherever it stands. */
+typedef struct {
+    bool is_given;
+    uint64_t value;
+} sk_own_seed;
+
 typedef struct {
     const char *name, *unit;
     sk_field_type type;
@@ -40,6 +46,7 @@ typedef struct {
     sk_array values;
     const char *expression;
     double number;
+    sk_own_seed own_seed;
 } sk_field_description;
 
 typedef struct {
@@ -80,6 +87,7 @@ typedef struct {
     const char *expression;
     uint64_t number; /* the total, or the degree */
     bool no_self, distinct;
+    sk_own_seed own_seed;
     const sk_field_description *fields;
     size_t field_count;
 } sk_projection_description;

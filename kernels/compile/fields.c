@@ -33,6 +33,7 @@ static void declare(sk_compiler *compiler, const sk_field_description *given, co
         .constant = given->constant,
         .unchecked = given->unchecked,
         .takes_reward = given->takes_reward,
+        .own_seed = given->own_seed,
         .rounded_by = SK_NONE,
     };
     field->count = field->scope == SK_PER_NEURON ? program->populations[population].count
@@ -151,7 +152,12 @@ void sk_compile_first_values(sk_compiler *compiler) {
                                   .stage = SK_NONE,
                                   .visible_fields = k,
                                   .constant = field->constant};
+            uint32_t next_stream = compiler->next_stream;
+            if (given->own_seed.is_given)
+                compiler->next_stream = SK_FIRST_CODE_STREAM;
             uint32_t value = sk_parse_expression(compiler, &context, given->expression);
+            if (given->own_seed.is_given)
+                compiler->next_stream = next_stream;
             field->first = sk_builder_extract(context.builder, sk_as_field(context.builder, value, field));
         } else {
             sk_builder *builder = sk_builder_start(compiler);

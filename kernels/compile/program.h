@@ -25,6 +25,7 @@ typedef struct {
     const void *values; /* its first values, `value_count` of them; if NULL, `first` gives them */
     size_t value_count;
     sk_block first;
+    sk_own_seed own_seed;
 
     bool stepped;        /* a stage that is not summed loads or stores it */
     bool stored;         /* a stage or a sum changes it */

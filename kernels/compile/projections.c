@@ -143,8 +143,8 @@ void sk_declare_projections(sk_compiler *compiler) {
         sk_compiler_at(compiler, "projection '%.48s'", sk_text_of(given->name).text);
         projection->name = sk_declare(compiler, NULL, given->name, SK_NAMES_PROJECTION, k);
         *rule = (sk_rule){.kind = given->rule,
-                          .seed = program->seed,
-                          .stream = SK_FIRST_RULE_STREAM + k,
+                          .seed = given->own_seed.is_given ? given->own_seed.value : program->seed,
+                          .stream = SK_FIRST_RULE_STREAM + (given->own_seed.is_given ? 0 : k),
                           .distinct = given->distinct};
         projection->source_population = find_end(compiler, "sources", &given->sources, &rule->sources);
         projection->target_population = find_end(compiler, "targets", &given->targets, &rule->targets);

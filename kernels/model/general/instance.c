@@ -55,9 +55,10 @@ static sk_status fill_as_described(sk_instance *instance, uint32_t index, uint64
     if (field->values || (field->first.count == 1 && field->first.code->op == SK_OP_LITERAL &&
                           !field->first.code->literal.integer))
         return sk_buffer_write(buffer, field->values, error);
-    return buffer->bytes ? ops_of(instance)->evaluate(instance, index,
-                                                      field->constant ? instance->program->seed : seed, error)
-                         : SK_OK;
+    seed = field->own_seed.is_given ? field->own_seed.value
+           : field->constant        ? instance->program->seed
+                                    : seed;
+    return buffer->bytes ? ops_of(instance)->evaluate(instance, index, seed, error) : SK_OK;
 }
 
 static sk_status fill(sk_instance *instance, uint32_t index, uint64_t seed, sk_error *error) {
