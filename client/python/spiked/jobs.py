@@ -107,7 +107,9 @@ def start(graph: Graph, model: models.Model, batch: Batch) -> Job:
 
 def submit(graph: Graph, request: pb.StartJob) -> Job:
     server = graph.server
-    info = server._across_restart(lambda: create(server, "job", rpc_pb2.Request(start_job=request)))
+    message = rpc_pb2.Request()
+    message.start_job.CopyFrom(request)  # ten times as fast as the constructor
+    info = server._across_restart(lambda: create(server, "job", message))
     return Job(server, info, Setup(info, request.counts, graph, request))
 
 

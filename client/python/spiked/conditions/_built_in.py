@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from spiked._arrays import unpack
 from spiked._hints import near
+from spiked._pathways import Pathway
 from spiked.errors import InvalidError
 from spiked.learning import gains_message
 from spiked.models import ExpLIF, Tick, to_message
 from spiked.v1 import job_pb2, learning_pb2
 
-from ._settings import Pathway, Setting, Settings, Setup
+from ._settings import Setting, Settings, Setup
 
 if TYPE_CHECKING:
     from spiked.graph import Graph
@@ -59,17 +60,14 @@ def setups(graph: Graph, model: Tick | ExpLIF, all_settings: list[Settings]) -> 
     @cache
     def edges_of(pathway: Pathway) -> NDArray[np.intp]:
         indptr, targets, _ = wiring()
-        sources = np.repeat(np.arange(graph.neurons), np.diff(indptr))
-        chosen = np.ones(graph.edges, bool)
-        for ends, own in ((sources, pathway.sources), (targets, pathway.targets)):
-            chosen &= own is None or np.isin(ends, own)
-        return np.flatnonzero(chosen)
+        return np.flatnonzero(pathway.has(indptr, targets))
 
     def gains_of(settings: Settings) -> learning_pb2.Gains | None:
-        if not settings.gains:
+        if not settings.pathways:
             return settings.edge_gains
         parts: list[tuple[NDArray[np.intp], Any]] = [
-            (edges_of(pathway), factor) for pathway, factor in settings.gains
+            (edges_of(pathway), factor)
+            for pathway, factor in zip(settings.pathways, settings.factors, strict=True)
         ]
         if settings.edge_gains is not None:
             parts.append(

@@ -48,6 +48,12 @@ class Condition:
         if isinstance(self.changes, Iterator):  # or a second batch would find none
             object.__setattr__(self, "changes", list(self.changes))
 
+    @property
+    def _has_no_inputs(self) -> bool:
+        """False too for anything but the defaults' own types, which must then be checked."""
+        given = self.poisson, self.inputs, self.changes
+        return self.silenced is None and tuple(map(type, given)) == (dict, dict, tuple) and not any(given)
+
     def _inputs(self, graph: Graph, dt_ms: float, prefix: str) -> list[input_pb2.Input]:
         inputs: dict[str, Input] = {}
         for k, (neurons, rates) in enumerate(by_key(self.poisson, "poisson")):

@@ -108,7 +108,7 @@ def setups(
 ) -> Iterator[Setup]:
     fields = Fields(graph, to_message(model, graph))
     for settings in all_settings:
-        if settings.gains:
+        if settings.pathways:
             raise InvalidError(
                 "a description has no gains on pathways: set a projection's weight, "
                 "as in parameters={'NAME.w': 2}"

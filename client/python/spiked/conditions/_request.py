@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def _is_uniform(settings: Settings) -> bool:
     """Whether the built-in form of Shiu's model can hold them."""
-    return not settings.gains and all(
+    return not settings.pathways and all(
         each.is_uniform and hasattr(ExpLIF, each.name) for each in settings.parameters
     )
 
@@ -119,11 +119,14 @@ def write_conditions(
     conditions: Sequence[Sequence[Condition]],
 ) -> None:
     """Each condition is made of parts, which come after the common one in their order."""
-    request.conditions.extend(pb.Condition() for _ in conditions)
+    for _ in conditions:
+        request.conditions.add()
     _write_models(request, graph, model, common, conditions)
     dt_ms = model.dt_ms
     known: dict[str, Any] = {}
     _write_inputs(request, graph, dt_ms, {"": common}, known)
     for message, parts in zip(request.conditions, conditions, strict=True):
+        if all(part._has_no_inputs for part in parts):
+            continue
         named = {f"own-{k}-" if k else "own-": part for k, part in enumerate(parts)}
         _write_inputs(message, graph, dt_ms, named, dict(known))

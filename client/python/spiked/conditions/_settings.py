@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from spiked import selection
 from spiked._arguments import by_name, real, wrong_type
 from spiked._arrays import floats, integers, numbers, pack
+from spiked._pathways import End, Pathway
 from spiked.errors import InvalidError
 from spiked.learning import first_gains
 from spiked.v1 import job_pb2, learning_pb2, model_pb2
@@ -21,6 +22,10 @@ from ._condition import Condition, Values
 
 if TYPE_CHECKING:
     from spiked.graph import Graph
+
+
+_NO_FACTORS = np.empty(0)
+_PLAIN_NUMBERS = {float, np.float64}
 
 
 class Setting(NamedTuple):
@@ -41,21 +46,16 @@ class Setting(NamedTuple):
         return message
 
 
-@dataclass(frozen=True, eq=False)
-class Pathway:
-    sources: NDArray[np.int32] | None  # None for all
-    targets: NDArray[np.int32] | None
-
-
 @dataclass(eq=False)
 class Settings:
     parameters: list[Setting] = field(default_factory=list)
     state: list[Setting] = field(default_factory=list)
-    gains: list[tuple[Pathway, float]] = field(default_factory=list)
+    pathways: tuple[Pathway, ...] = ()
+    factors: NDArray[np.float64] = field(default_factory=lambda: _NO_FACTORS)  # one for each of those
     edge_gains: learning_pb2.Gains | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.parameters or self.state or self.gains) or self.edge_gains is not None
+        return bool(self.parameters or self.state or self.pathways) or self.edge_gains is not None
 
 
 class Setup(NamedTuple):
@@ -71,8 +71,10 @@ class Reader:
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._by_key: dict[Any, Pathway] = {}
-        self._by_ends: dict[tuple[bytes | None, ...], Pathway] = {}
+        self._ends: dict[Any, End] = {None: None}  # as they were named
+        self._by_members: dict[bytes, End] = {}
+        self._by_ends: dict[tuple[int, int], Pathway] = {}
+        self._latest: tuple[list[Any], tuple[Pathway, ...]] = [], ()
 
     def _values(self, given: Values, what: str) -> Iterator[Setting]:
         for name, entry in by_name(given, what):
@@ -88,19 +90,23 @@ class Reader:
                     _check_repeats(name, chosen, values)
                 yield Setting(name, chosen, values)
 
+    def _end(self, named: Any) -> End:
+        if named not in self._ends:
+            members = np.sort(selection.chosen(self._graph, named, "each key of gains").indices)
+            self._ends[named] = self._by_members.setdefault(members.tobytes(), members)
+        return self._ends[named]
+
     def _pathway(self, key: Any) -> Pathway:
-        if key not in self._by_key:
-            if not isinstance(key, tuple) or len(key) != 2:
-                raise wrong_type(key, "each key of gains", "a pair of sources and targets")
-            sources, targets = (
-                None
-                if end is None
-                else np.unique(selection.chosen(self._graph, end, "each key of gains").indices)
-                for end in key
-            )
-            ends = tuple(None if end is None else end.tobytes() for end in (sources, targets))
-            self._by_key[key] = self._by_ends.setdefault(ends, Pathway(sources, targets))
-        return self._by_key[key]
+        if not isinstance(key, tuple) or len(key) != 2:
+            raise wrong_type(key, "each key of gains", "a pair of sources and targets")
+        sources, targets = map(self._end, key)
+        return self._by_ends.setdefault((id(sources), id(targets)), Pathway(sources, targets))
+
+    def _pathways(self, keys: list[Any]) -> tuple[Pathway, ...]:
+        """The same tuple again for the same keys, as conditions mostly have."""
+        if keys != self._latest[0]:
+            self._latest = keys, tuple(map(self._pathway, keys))
+        return self._latest[1]
 
     def read(self, parts: Sequence[Condition]) -> Settings:
         """A later part's values stand in for an earlier one's. Gains on pathways multiply."""
@@ -109,7 +115,8 @@ class Reader:
             settings.parameters += self._values(part.parameters, "parameters")
             settings.state += self._values(part.state, "state")
             if isinstance(part.gains, Mapping):
-                settings.gains += ((self._pathway(key), _factor(it)) for key, it in part.gains.items())
+                settings.pathways += self._pathways(list(part.gains))
+                settings.factors = np.concatenate([settings.factors, _factors(list(part.gains.values()))])
             elif part.gains is not None:
                 settings.edge_gains = first_gains(part.gains)
         if any(each.name == "dt_ms" for each in settings.parameters):
@@ -123,7 +130,10 @@ def _check_repeats(name: str, neurons: NDArray[np.int32], values: NDArray[Any]) 
         raise InvalidError(f"{name}: a neuron is listed twice, with different values")
 
 
-def _factor(given: Any) -> float:
-    if not 0 <= (factor := real(given, "each value of gains")) < math.inf:
-        raise InvalidError(f"a pathway's gain must be finite and at least 0, not {given}")
-    return factor
+def _factors(given: list[Any]) -> NDArray[np.float64]:
+    if not _PLAIN_NUMBERS.issuperset(map(type, given)):
+        given = [real(each, "each value of gains") for each in given]
+    factors = np.array(given, np.float64)
+    if not (is_sound := (factors >= 0) & (factors < math.inf)).all():
+        raise InvalidError(f"a pathway's gain must be finite and at least 0, not {given[is_sound.argmin()]}")
+    return factors

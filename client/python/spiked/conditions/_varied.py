@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spiked._arrays import pack
+from spiked._arrays import fill
 from spiked.errors import InvalidError
 from spiked.models import ExpLIF, to_message
 from spiked.v1 import job_pb2
 from spiked.variants import Variant
-from spiked.variants._describe import GainTable
 
 from ._built_in import POTENTIAL
 from ._described import Fields
@@ -40,19 +40,15 @@ def _state(setting: Setting) -> Setting:
 def setups(graph: Graph, model: ExpLIF | Variant, all_settings: list[Settings]) -> Iterator[Setup]:
     variant = model.copy() if isinstance(model, Variant) else Variant(graph, model)
     variant._make_room({each.name for settings in all_settings for each in settings.parameters})
-    pathways = list(dict.fromkeys(pathway for settings in all_settings for pathway, _ in settings.gains))
-    numbers = {pathway: len(variant._changes.gains) + k for k, pathway in enumerate(pathways)}
-    for pathway in pathways:
-        variant.gain(
-            1, *(None if end is None else graph.at(end) for end in (pathway.sources, pathway.targets))
-        )
-    table = GainTable(variant._changes) if pathways else None
+    lists = {id(settings.pathways): settings.pathways for settings in all_settings}
+    variant._changes.gains += dict.fromkeys(chain.from_iterable(lists.values()), 1.0).items()
+    table = variant._gain_table()
 
     @cache
     def fields_for(delay_ms: float) -> Fields:
         own = variant.copy()
         own.base = replace(own.base, delay_ms=delay_ms)
-        return Fields(graph, to_message(own._description_on(graph), graph))
+        return Fields(graph, to_message(own._description_on(graph, table), graph))
 
     for settings in all_settings:
         fields = fields_for(_delay_ms(variant, settings))
@@ -60,11 +56,10 @@ def setups(graph: Graph, model: ExpLIF | Variant, all_settings: list[Settings]) 
         variant._check_parameters(parameters)
         given = [*parameters, *map(_state, settings.state)]
         first_values = [fields.message(found) for each in given for found in fields.find(each)]
-        if table is not None:
-            gains = table.times((numbers[pathway], factor) for pathway, factor in settings.gains)
-            if len(places := np.flatnonzero(gains != table.values)):
-                message = job_pb2.FirstValues(
-                    name="gains", values=pack(gains[places]), indices=pack(places.astype(np.uint32))
-                )
-                first_values.append(message)
+        if table is not None and settings.pathways:
+            gains = table.times(settings.pathways, settings.factors)
+            if len(places := (gains != table.values).nonzero()[0]):
+                first_values.append(message := job_pb2.FirstValues(name="gains"))
+                fill(message.values, gains[places])
+                fill(message.indices, places.astype(np.uint32))
         yield Setup(fields.model, first_values, settings.edge_gains)

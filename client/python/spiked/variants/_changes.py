@@ -8,13 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Mask = NDArray[np.bool_]
-
-
-@dataclass(frozen=True, eq=False)
-class Pathway:
-    sources: Mask
-    targets: Mask
+from spiked._pathways import Pathway
 
 
 @dataclass(frozen=True, eq=False)

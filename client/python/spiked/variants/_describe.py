@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from spiked.errors import InvalidError
 from spiked.models import ExpLIF
 from spiked.v1 import description_pb2 as pb
 
-from ._changes import Changes, Mask
+from ._changes import Changes
+from ._gains import GainTable
 from ._neuron import neuron
 
 if TYPE_CHECKING:
@@ -29,45 +30,17 @@ _LEARNING = synapses.RewardSTDP.changed(
 )
 
 
-def _classes(masks: list[Mask]) -> tuple[NDArray[np.int32], Mask]:
-    """Neurons that are in the same masks share a class. Gives each one's class, and each class's masks."""
-    patterns, classes = np.unique(np.packbits(masks, axis=0).T, axis=0, return_inverse=True)
-    return classes.ravel().astype(np.int32), np.unpackbits(patterns, axis=1, count=len(masks)).astype(bool)
-
-
-class GainTable:
-    """A gain for each pair of classes. An edge's is at its source's `row` plus its target's `column`."""
-
-    def __init__(self, changes: Changes) -> None:
-        source_class, in_sources = _classes([pathway.sources for pathway, _ in changes.gains])
-        self.column, in_targets = _classes([pathway.targets for pathway, _ in changes.gains])
-        self.row = source_class * len(in_targets)
-        self._places = [
-            np.add.outer(np.flatnonzero(rows) * len(in_targets), np.flatnonzero(columns)).ravel()
-            for rows, columns in zip(in_sources.T, in_targets.T, strict=True)
-        ]
-        self.values = np.ones(len(in_sources) * len(in_targets))
-        self.values = self.times(enumerate(gain for _, gain in changes.gains))
-
-    def times(self, factors: Iterable[tuple[int, float]]) -> NDArray[np.float64]:
-        """Its values with these further factors, each for the pathway of that number."""
-        values = self.values.copy()
-        for number, factor in factors:
-            values[self._places[number]] *= factor
-        return values
-
-
-def _edge_kinds(graph: Graph, changes: Changes) -> Iterator[tuple[str, str, Mask]]:
+def _edge_kinds(graph: Graph, changes: Changes) -> Iterator[tuple[str, str, NDArray[np.bool_]]]:
     """The edges that are not plain: a projection's name, the state that it adds to, and its edges."""
     given = changes.parameters
     if not (changes.learning or {"release_hz", "inhibitory_mv"} & given.keys()):
         return
     indptr, targets, weights = graph.wiring()
-    sources, none = np.repeat(np.arange(graph.neurons), np.diff(indptr)), np.zeros(graph.neurons)
+    none = np.zeros(graph.neurons)
     inhibit = np.isfinite(given.get("inhibitory_mv", none - np.inf))[targets] & (weights < 0)
-    kinds = {_GRADED: (given.get("release_hz", none) != 0)[sources]}
+    kinds = {_GRADED: np.repeat(given.get("release_hz", none) != 0, np.diff(indptr))}
     for name, (pathway, _) in changes.learning.items():
-        edges = pathway.sources[sources] & pathway.targets[targets]
+        edges = pathway.has(indptr, targets)
         if not edges.any():
             raise InvalidError(f"{name!r} has no edge to learn on")
         for other in (other for other, theirs in kinds.items() if (edges & theirs).any()):
@@ -79,11 +52,10 @@ def _edge_kinds(graph: Graph, changes: Changes) -> Iterator[tuple[str, str, Mask
         yield f"{name}_inhibitory", "arrived_inh", edges & inhibit
 
 
-def describe(graph: Graph, base: ExpLIF, changes: Changes) -> pb.Description:
+def describe(graph: Graph, base: ExpLIF, changes: Changes, table: GainTable | None) -> pb.Description:
     model, weight = neuron(base, changes), Field("graph_weight", "synapses", type="f32")
     tables: dict[str, Any] = {}
-    if changes.gains:
-        table = GainTable(changes)
+    if table is not None:
         tables["gains"] = table.values
         places = {"gain_row": Field(table.row, type="i32"), "gain_column": Field(table.column, type="i32")}
         model = model.changed(parameters=places)

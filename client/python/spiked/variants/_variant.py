@@ -15,13 +15,15 @@ from numpy.typing import ArrayLike, NDArray
 from spiked._arguments import instance, real, text
 from spiked._arrays import reals
 from spiked._hints import near
+from spiked._pathways import Pathway
 from spiked.errors import InvalidError
 from spiked.graph import Graph
 from spiked.models import ExpLIF
 from spiked.selection import resolve
 
-from ._changes import Changes, Junctions, Mask, Pathway
+from ._changes import Changes, Junctions
 from ._describe import describe
+from ._gains import GainTable
 from ._neuron import PARAMETERS
 
 if TYPE_CHECKING:
@@ -77,10 +79,8 @@ class Variant:
             raise InvalidError(f"{what} is empty, so the change would have no effect")
         return indices
 
-    def _mask(self, neurons: Neurons | None, what: str) -> Mask:
-        mask = np.zeros(self.graph.neurons, bool)
-        mask[self._indices(neurons, what)] = True
-        return mask
+    def _pathway(self, sources: Neurons | None, targets: Neurons | None) -> Pathway:
+        return Pathway(self._indices(sources, "sources"), self._indices(targets, "targets"))
 
     def _spread(self, others: Any, indices: NDArray[np.int32], values: Any) -> NDArray[np.float64]:
         spread = np.array(np.broadcast_to(others, self.graph.neurons), np.float64)
@@ -101,6 +101,14 @@ class Variant:
             self._changes.parameters.get(name, getattr(self.base, name)), self.graph.neurons
         )
 
+    def _checked(self, name: str, given: ArrayLike, count: int) -> NDArray[np.float64]:
+        values = _values(given, name, count, _LEAST.get(name, -math.inf))
+        if name == "refractory_ms" and not np.allclose(
+            steps := values / self.dt_ms, np.rint(steps), 1e-6, 1e-6
+        ):
+            raise InvalidError(f"refractory_ms must be a whole number of steps of {self.dt_ms:g} ms")
+        return values
+
     # Neurons
 
     def set(self, neurons: Neurons | None = None, /, **parameters: ArrayLike) -> None:
@@ -109,11 +117,7 @@ class Variant:
         for name, given in parameters.items():
             if name not in PARAMETERS:
                 raise InvalidError(f"a neuron has no parameter {name!r}; {near(name, PARAMETERS)}")
-            values = _values(given, name, len(indices), _LEAST.get(name, -math.inf))
-            steps = values / self.dt_ms
-            if name == "refractory_ms" and not np.allclose(steps, np.rint(steps), 1e-6, 1e-6):
-                raise InvalidError(f"refractory_ms must be a whole number of steps of {self.dt_ms:g} ms")
-            pairs[name] = values, getattr(self.base, name)
+            pairs[name] = self._checked(name, given, len(indices)), getattr(self.base, name)
         self._assign(indices, **pairs)
         for name in parameters:
             if np.ptp(values := self._changes.parameters[name]) == 0:  # the built-in model can say that
@@ -172,8 +176,7 @@ class Variant:
         """Multiplies the weights from sources to targets, without rounding. Gains on one edge multiply."""
         if not 0 <= real(factor, "factor") < math.inf:
             raise InvalidError(f"factor must be finite and at least 0, not {factor}")
-        pathway = Pathway(self._mask(sources, "sources"), self._mask(targets, "targets"))
-        self._changes.gains.append((pathway, float(factor)))
+        self._changes.gains.append((self._pathway(sources, targets), float(factor)))
 
     def gap_junctions(self, first: Neurons, second: Neurons, *, strength: ArrayLike) -> None:
         """Joins `first` and `second` pair by pair. A strength of 1 conducts as much as the leak."""
@@ -205,10 +208,7 @@ class Variant:
         if not (real(most, "most") >= 1 and real(tau_ms, "tau_ms") > 0 and math.isfinite(real(rate, "rate"))):
             raise InvalidError("most must be at least 1, tau_ms above 0, and rate finite")
         rule = {"a_plus": rate, "a_minus": 1.05 * rate, "tau_eligible": tau_ms, "w_max": most}
-        self._changes.learning[name] = (
-            Pathway(self._mask(sources, "sources"), self._mask(targets, "targets")),
-            rule,
-        )
+        self._changes.learning[name] = self._pathway(sources, targets), rule
 
     # As a model. What depends on several calls is settled only here, so their order does not matter.
 
@@ -221,6 +221,8 @@ class Variant:
             raise InvalidError("a neuron's rest must lie between its inhibitory_mv and its excitatory_mv")
 
     def _check_junctions(self) -> None:
+        if not self._changes.junctions:
+            return
         total = np.zeros(self.graph.neurons)
         for each in self._changes.junctions:
             np.add.at(total, np.r_[each.first, each.second], np.tile(each.strengths, 2))
@@ -235,15 +237,18 @@ class Variant:
         if graph.digest != self.graph.digest:
             raise InvalidError(f"the variant was made for graph {self.graph.name!r}, not {graph.name!r}")
 
-    def _description_on(self, graph: Graph) -> description_pb2.Description:
+    def _gain_table(self) -> GainTable | None:
+        return GainTable(self._changes.gains, self.graph.neurons) if self._changes.gains else None
+
+    def _description_on(self, graph: Graph, table: GainTable | None) -> description_pb2.Description:
         self._check_graph(graph)
         self._check_junctions()
         self._check_reversals()
-        return describe(self.graph, self.base, self._changes)
+        return describe(self.graph, self.base, self._changes, table)
 
     def _model_on(self, graph: Graph) -> ExpLIF | description_pb2.Description:
         self._check_graph(graph)
-        return self._description_on(graph) if self._changes else self.base
+        return self._description_on(graph, self._gain_table()) if self._changes else self.base
 
     # For conditions, which give its fields other first values.
 
@@ -257,17 +262,22 @@ class Variant:
             self.adapt(jump_mv=0)
 
     def _check_parameters(self, given: Iterable[tuple[str, NDArray[np.int32] | None, NDArray[Any]]]) -> None:
-        changed = self.copy()
+        changed = self
         for name, indices, values in given:
-            if name in PARAMETERS:
+            count = self.graph.neurons if indices is None else len(indices)
+            if name in ("tau_m_ms", "rest"):  # the checks below depend on them
+                changed = changed.copy()
                 changed.set(None if indices is None else self.graph.at(indices), **{name: values})
+            elif name in PARAMETERS:
+                self._checked(name, values, count)
             elif name in _FURTHER:
-                _values(values, name, self.graph.neurons if indices is None else len(indices), _FURTHER[name])
+                _values(values, name, count, _FURTHER[name])
             else:
                 known = [*PARAMETERS, *_FURTHER, "delay_ms"]
                 raise InvalidError(f"a condition cannot set a parameter {name!r}; {near(name, known)}")
-        changed._check_junctions()
-        changed._check_reversals()
+        if changed is not self:
+            changed._check_junctions()
+            changed._check_reversals()
 
     def __repr__(self) -> str:
         return f"<variant of {self.base.kind} on {self.graph.name!r}>"
