@@ -148,6 +148,24 @@ void sk_lane_destroy(sk_lane *lane); /* waits for its slice */
 void sk_lane_start(sk_lane *lane, sk_network *network, const sk_slice *slice);
 void sk_lane_start_batch(sk_lane *lane, sk_batch *batch, uint64_t budget_ns);
 
+/* On a device that shares slices, many networks of one graph and model can run in one launch, with the bits
+ * that each would have alone. sk_lane_add gives NULL if this slice cannot join those added so far: one with
+ * spikes or probes never can. Otherwise it gives the place of its result, which is there once the lane's is.
+ * Their budget is the one that they are started with. Those for which it leaves no time run no steps, but
+ * have their counts cleared and their reward applied. */
+bool sk_device_shares_slices(const sk_device *device);
+const sk_result *sk_lane_add(sk_lane *lane, sk_network *network, const sk_slice *slice);
+void sk_lane_start_added(sk_lane *lane, uint64_t budget_ns);
+
+/* A described network needs a further kernel before it can be added. The second blocks. If it fails, the
+ * network goes on running alone. */
+bool sk_network_is_ready_to_share(const sk_network *network);
+void sk_network_prepare_to_share(sk_network *network);
+
+/* For an idle lane whose caller has nothing else to do. If its slices have been coming quickly and alike, it
+ * readies the next, which then starts sooner. Nothing else changes. */
+void sk_lane_stand_by(sk_lane *lane);
+
 /* Whether the running slice must be polled for, because no `wake` will come. */
 bool sk_lane_spins(const sk_lane *lane);
 

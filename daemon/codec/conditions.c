@@ -260,7 +260,8 @@ static bool note_varied(struct basis *basis, struct arena *arena, const char *na
             return true;
     if (spec->varied_count == MAX_FIELDS)
         return fail(basis->decoder.why, FAULT_LIMIT,
-                    "the conditions give first values to more than %d fields, which is the limit", MAX_FIELDS);
+                    "the conditions give first values to more than %d fields, which is the limit",
+                    MAX_FIELDS);
     if (!(spec->varied_count & (spec->varied_count - 1))) { /* it is full at each power of two */
         const char **grown =
             (const char **)arena_array(arena, 2 * spec->varied_count + 1, sizeof *grown, basis->decoder.why);

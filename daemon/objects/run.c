@@ -1,6 +1,7 @@
 /* While a slice or a landing is under way the network is busy, and holds a reference to itself. */
 #include "daemon/objects/run.h"
 
+#include "daemon/objects/cohort.h"
 #include "daemon/objects/stream.h"
 #include "daemon/objects/timeline.h"
 
@@ -55,6 +56,10 @@ static double expected_ns(const struct network *network, uint64_t steps) {
     return (double)steps * (network->ns_per_step > 0 ? network->ns_per_step : FIRST_GUESS_NS_PER_STEP);
 }
 
+double run_expected_ns(const struct network *network) {
+    return expected_ns(network, network->run->target - network->step);
+}
+
 /* ---- Slices ---- */
 
 static bool wants_spikes(const struct network *network) {
@@ -76,8 +81,7 @@ static uint64_t slice_steps(const struct network *network) {
     return steps;
 }
 
-static void start_slice(struct runner *runner, sk_lane *lane, uint64_t budget_ns) {
-    struct network *network = network_of(runner);
+const sk_slice *run_plan_slice(struct network *network, uint64_t budget_ns) {
     struct run *run = network->run;
     const struct query *query = run->outputs.query;
     bool rewarded = run->end == RUN_COMPLETE && network_learns(network);
@@ -100,9 +104,19 @@ static void start_slice(struct runner *runner, sk_lane *lane, uint64_t budget_ns
     };
     if (network->step + run->slice.steps == run->target && !run->rewards_left)
         run->slice.report = query->report;
-    run->started = true;
+    return &run->slice;
+}
+
+void run_note_slice_started(struct network *network) {
+    network->run->started = true;
     occupy(network);
-    sk_lane_start(lane, network->engine, &run->slice);
+}
+
+static void start_slice(struct runner *runner, sk_lane *lane, uint64_t budget_ns) {
+    struct network *network = network_of(runner);
+    const sk_slice *slice = run_plan_slice(network, budget_ns);
+    run_note_slice_started(network);
+    sk_lane_start(lane, network->engine, slice);
 }
 
 static void request_slice(struct network *network) {
@@ -110,13 +124,16 @@ static void request_slice(struct network *network) {
     struct runner *runner = &network->runner;
     runner->priority = run->clocked ? PRIORITY_CLOCKED : PRIORITY_BULK;
     if (!run->clocked && !network->replaying && (!run->started || run->end != RUN_COMPLETE) &&
-        expected_ns(network, run->target - network->step) <= SLICE_NS)
+        run_expected_ns(network) <= SLICE_NS)
         runner->priority = PRIORITY_INTERACTIVE;
     runner->due_ns = run->due_ns;
     /* Spikes leave while the next slice runs, so for them short slices are better. */
     runner->long_slices =
         !run->clocked && !wants_spikes(network) && !network->timeline && list_empty(&network->prompt_holds);
-    scheduler_ready(runner);
+    if (run->cohorts)
+        cohorts_ready(run->cohorts, network);
+    else
+        scheduler_ready(runner);
 }
 
 static void account_for(struct network *network, const sk_result *result) {

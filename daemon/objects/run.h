@@ -14,6 +14,7 @@ struct run {
     struct user *payer;
     bool clocked, paused;
     uint64_t due_ns;
+    struct cohorts *cohorts; /* that it is to share its slices in, or NULL */
     void (*ended)(struct network *network, struct run *run);
 
     struct outputs outputs;
@@ -36,6 +37,11 @@ bool run_continue(struct network *network);
 
 /* It will end where it is, once it has reported. */
 void run_cut_short(struct network *network, enum run_end end);
+
+/* For a cohort, which starts slices itself. Planning one changes nothing. */
+const sk_slice *run_plan_slice(struct network *network, uint64_t budget_ns);
+void run_note_slice_started(struct network *network);
+double run_expected_ns(const struct network *network); /* for the steps that are left */
 
 /* ---- Steps ---- */
 

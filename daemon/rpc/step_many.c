@@ -1,7 +1,9 @@
 /* StepMany. Each network has a task of its own, which goes the way of a Step's call, twice: first to check
- * its row, and then to run it. None holds its network, or delays its deletion, while it waits for another. */
+ * its row, and then to run it. On a GPU their runs share slices. None holds its network, or delays its
+ * deletion, while it waits for another. */
 #include "daemon/codec/many.h"
 #include "daemon/codec/network.h"
+#include "daemon/objects/cohort.h"
 #include "daemon/rpc/access.h"
 #include "daemon/rpc/routes.h"
 #include "daemon/storage/storage.h"
@@ -11,7 +13,7 @@
 #include <string.h>
 
 #define BURST_NS (NS_PER_MS / 2) /* of starting rows, before the loop serves others */
-#define MAX_ROWS_UNDER_WAY 256   /* the scheduler looks at each that waits, for every slice */
+#define MAX_ROWS_UNDER_WAY 256   /* without cohorts the scheduler looks at each that waits, for every slice */
 
 struct row {
     struct many *many;
@@ -27,6 +29,7 @@ struct many {
     const PB(StepMany) *request;
     struct graph *graph;
     struct row *rows;
+    struct cohorts *cohorts; /* NULL if the networks cannot share slices */
     size_t count, started, under_way;
     struct query counts;
     struct widths widths;
@@ -63,6 +66,7 @@ static void end_row(void *context) {
 static void step_row(void *context) {
     struct row *row = context;
     row->step.received_ns = row->many->call->received_ns;
+    row->step.run.cohorts = row->many->cohorts;
     if (!failed(&row->task.fault) && row->many->result)
         network_step(row->network, &row->step, &row->task);
     else if (!failed(&row->task.fault) && step_check(row->network, row->step.steps, &row->task.fault))
@@ -96,14 +100,22 @@ static void decode_row(void *context) {
                &row->step, &row->reset);
 }
 
+static void prepare_to_share(void *context) {
+    struct row *row = context;
+    sk_network_prepare_to_share(row->network->engine);
+}
+
 static void on_held(void *context) {
     struct row *row = context;
+    struct network *network = row->network;
     const PB(StepMany) *request = row->many->request;
-    if (!failed(&row->task.fault) &&
-        network_check_epoch(row->network, request->networks[row - row->many->rows]->epoch, &row->task.fault))
-        task_work(&row->task, row_effort(request), decode_row, reset_row, row);
-    else
+    if (failed(&row->task.fault) ||
+        !network_check_epoch(network, request->networks[row - row->many->rows]->epoch, &row->task.fault))
         task_end(&row->task);
+    else if (row->many->cohorts && !sk_network_is_ready_to_share(network->engine))
+        task_work(&row->task, EFFORT_LONG, prepare_to_share, on_held, row);
+    else
+        task_work(&row->task, row_effort(request), decode_row, reset_row, row);
 }
 
 static void on_replayed(void *context) {
@@ -146,18 +158,23 @@ static void pause_briefly(void *context) {
 }
 
 static bool can_start_row(const struct many *many) {
-    return many->started < many->count && many->under_way < MAX_ROWS_UNDER_WAY;
+    return many->started < many->count &&
+           many->under_way < (many->cohorts ? SK_MAX_MEMBERS : MAX_ROWS_UNDER_WAY);
 }
 
 static void start_more(void *context) {
     struct many *many = context;
     many->starting = true;
+    if (many->cohorts)
+        cohorts_gather(many->cohorts, true);
     for (uint64_t until = now_ns() + BURST_NS; can_start_row(many) && now_ns() < until;)
         start_row(many, &many->rows[many->started++]);
     if (can_start_row(many)) {
         work_start(NULL, EFFORT_BRIEF, pause_briefly, start_more, many);
         return;
     }
+    if (many->cohorts)
+        cohorts_gather(many->cohorts, false);
     many->starting = false;
     if (!many->under_way) {
         many->call->task.on_abandon.then = NULL;
@@ -191,6 +208,7 @@ static void finish(void *context) {
         call->task.fault = many->failure;
     }
     object_release((struct object *)many->graph);
+    cohorts_release(many->cohorts);
     call_finish(call);
 }
 
@@ -272,6 +290,8 @@ void handle_step_many(struct call *call) {
         finish(many);
         return;
     }
+    if (many->count > 1 && sk_device_shares_slices(call->rpc->registry->scheduler->devices->engine))
+        many->cohorts = cohorts_new();
     PB(OutputQuery) outputs = SPIKED__V1__OUTPUT_QUERY__INIT;
     outputs.counts = many->request->counts;
     task_work(task_await(&call->task, check_rows, many), query_effort(many->graph, &outputs), decode_counts,

@@ -133,6 +133,8 @@ static bool attend(struct scheduler *scheduler, uint64_t now) {
     EACH_DEVICE (device, scheduler) {
         EACH_LANE (lane, device) {
             spinning |= lane->runner && must_poll(device, lane);
+            if (!lane->runner)
+                sk_lane_stand_by(lane->engine);
         }
     }
     return spinning || now < scheduler->linger_until_ns ||
@@ -186,6 +188,8 @@ void scheduler_hurry(struct runner *runner) {
     if (!runner->long_slices)
         return;
     runner->long_slices = false;
+    if (runner->carrier)
+        scheduler_hurry(runner->carrier);
     EACH_LANE (lane, runner->device) {
         if (lane->runner == runner && lane->extended)
             interrupt(lane);

@@ -24,6 +24,8 @@ struct runner {
     /* The result lasts for the call, even if the runner is made ready again during it. */
     void (*finish)(struct runner *runner, const sk_result *result);
 
+    struct runner *carrier; /* the one in whose slice it now runs, if that is another */
+
     /* The scheduler's own. */
     struct link link;
     uint64_t ready_ns, started_ns;

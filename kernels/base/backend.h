@@ -17,6 +17,8 @@ typedef struct {
 } sk_device_info;
 
 typedef struct sk_lane sk_lane;
+struct sk_network;
+struct sk_slice;
 
 /* Device memory with its charge. A zeroed one is empty, and may be freed. */
 typedef struct {
@@ -48,6 +50,12 @@ typedef struct {
      * step. Without `finished`, it runs the whole slice before returning. */
     void (*launch)(sk_lane *lane);
     bool (*finished)(sk_lane *lane);
+
+    /* The rest may be left out. `stand_by` is as sk_lane_stand_by. `run_members` does the work of `launch`
+     * for each of the lane's members that has no error, and waits. */
+    void (*stand_by)(sk_lane *lane);
+    bool (*can_share)(const struct sk_network *network, const struct sk_slice *slice);
+    sk_status (*run_members)(sk_lane *lane, sk_error *error);
 } sk_backend;
 
 struct sk_device {

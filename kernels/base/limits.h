@@ -14,6 +14,7 @@
 #define SK_MAX_STEP (UINT64_C(1) << 62)
 #define SK_MAX_PROBES 4096
 #define SK_MAX_GROUP_ENTRIES (1U << 21) /* groups plus their members, in one count query */
+#define SK_MAX_MEMBERS 1024             /* networks that share a slice */
 #define SK_MAX_READOUTS 16
 #define SK_MAX_READOUT_NEURONS (1U << 18)
 #define SK_MAX_READOUT_OUTPUTS (1U << 14)

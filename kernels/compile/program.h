@@ -164,6 +164,11 @@ void sk_program_flag_dependents(const sk_program *program, bool *flags);
 /* NULL if there is none. */
 const sk_named_array *sk_program_find(const sk_program *program, const char *name);
 
+static inline uint64_t sk_first_value_seed(const sk_program *program, const sk_program_field *field,
+                                           uint64_t network_seed) {
+    return field->own_seed.is_given ? field->own_seed.value : field->constant ? program->seed : network_seed;
+}
+
 static inline sk_type sk_type_of_field(sk_field_type type) {
     static const sk_type types[] = {SK_F64, SK_F32, SK_I32, SK_I64, SK_U8};
     return types[type];

@@ -1,6 +1,7 @@
 // The barrier between the rounds of a resident kernel, and the decision to stop at one.
 #pragma once
 
+#include "kernels/cuda/gate.cuh"
 #include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/timeline.cuh"
 #include "kernels/cuda/warp.cuh"
@@ -44,10 +45,18 @@ class Barrier {
 
     __device__ Barrier(const sk_cuda_run &run, Shared &shared) : run(run), shared(shared) {
         let_next_kernel_start();
+    }
+
+    // Begins the slice. False if the kernel was launched for one that has not come, and must end.
+    __device__ bool begin() {
+        if (!pass_gate(run))
+            return false;
         if (is_timekeeper()) {
             shared.stopwatch.start(run.budget_cycles, LOOK_EVERY_CYCLES);
             shared.expired = false;
         }
+        fetch();
+        return true;
     }
 
     // The block has just synchronised.
@@ -73,6 +82,10 @@ class Barrier {
         return shared.stop;
     }
 
+  private:
+    static constexpr uint64_t LOOK_EVERY_CYCLES = 100000;
+    enum Proposal { NONE, PROPOSING, MADE };
+
     // Copies in the run's fresh words and clears its counts, for all blocks to see.
     __device__ void fetch() {
         if (!run.fetch.words && !run.counts_to_clear)
@@ -96,10 +109,6 @@ class Barrier {
         }
         __syncthreads();
     }
-
-  private:
-    static constexpr uint64_t LOOK_EVERY_CYCLES = 100000;
-    enum Proposal { NONE, PROPOSING, MADE };
 
     __device__ static bool is_timekeeper() {
         return blockIdx.x == 0 && threadIdx.x == 32;

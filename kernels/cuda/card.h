@@ -12,6 +12,7 @@ typedef struct {
     bool has_global_timer;                /* PTX defines it only for code that was compiled for this card */
     bool barrier_acquires;                /* see barrier.cuh */
     uint32_t forced_blocks, forced_warps; /* tests give described networks these shapes; 0 to choose */
+    struct sk_standby *standby;
 } sk_cuda_device;
 
 static inline const sk_cuda_device *sk_cuda_device_of(const sk_device *device) {

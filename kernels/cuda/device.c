@@ -8,9 +8,6 @@
 #include "kernels/base/installation.h"
 #include "kernels/cuda/lane.h"
 
-/* The pool keeps this share of the card after it is freed, enough for a batch's workspaces: mapping memory
- * again holds up every launch for milliseconds. The rest goes back to the card's other programs. */
-#define POOL_KEEPS_ONE_IN 40
 #define CLEAR_PIECE_BYTES (64U << 20) /* a clear takes the SMs, so slices must be able to come between */
 #define COPY_PIECE_BYTES (1U << 20)   /* a pageable copy holds up other threads' launches */
 
@@ -23,8 +20,14 @@ sk_status sk_cuda_check(cudaError_t code, const char *doing, sk_error *error) {
     return sk_fail(error, SK_DEVICE_FAILED, "the device failed in %s: %s", doing, cudaGetErrorString(code));
 }
 
-sk_status sk_cuda_select(const sk_device *device, sk_error *error) {
+sk_status sk_cuda_select_quietly(const sk_device *device, sk_error *error) {
     return sk_cuda_check(cudaSetDevice(device->ordinal), "selecting the device", error);
+}
+
+sk_status sk_cuda_select(const sk_device *device, sk_error *error) {
+    sk_status status = sk_cuda_select_quietly(device, error);
+    sk_standby_dismiss(device);
+    return status;
 }
 
 /* The oldest driver that runs programs built with this major version of CUDA. */
@@ -70,7 +73,7 @@ static sk_status open_device(sk_device *device, sk_error *error) {
     struct cudaDeviceProp card;
     SK_TRY(find_card(device->ordinal, &card, error));
     cudaMemPool_t pool;
-    uint64_t keeps = card.totalGlobalMem / POOL_KEEPS_ONE_IN;
+    uint64_t keeps = card.totalGlobalMem / SK_POOL_KEEPS_ONE_IN;
     cudaError_t code = cudaSetDevice(device->ordinal);
     if (code == cudaSuccess)
         code = cudaDeviceGetDefaultMemPool(&pool, device->ordinal);
@@ -85,8 +88,11 @@ static sk_status open_device(sk_device *device, sk_error *error) {
         return sk_fail(error, SK_DEVICE_UNUSABLE, "%.128s (sm_%d%d) cannot be used: %s", card.name,
                        card.major, card.minor, cudaGetErrorString(code));
     sk_cuda_device *own = malloc(sizeof *own);
-    if (!own)
+    sk_standby *standby = own ? sk_standby_create() : NULL;
+    if (!standby) {
+        free(own);
         return sk_fail_host_memory(error, "a device");
+    }
     *own = (sk_cuda_device){
         .sms = (uint32_t)card.multiProcessorCount,
         .clock_khz = (uint32_t)clock_khz,
@@ -97,6 +103,7 @@ static sk_status open_device(sk_device *device, sk_error *error) {
         .observes_early = built_for >= 90,
         .has_global_timer = built_for / 10 == card.major,
         .barrier_acquires = built_for != 90 || card.major != 9,
+        .standby = standby,
     };
     device->own = own;
     snprintf(device->info.name, sizeof device->info.name, "%s", card.name);
@@ -106,6 +113,7 @@ static sk_status open_device(sk_device *device, sk_error *error) {
 }
 
 static void close_device(sk_device *device) {
+    sk_standby_destroy(sk_cuda_device_of(device)->standby);
     free(device->own);
 }
 
@@ -176,6 +184,9 @@ const sk_backend sk_cuda_backend = {
     .reward = sk_cuda_apply_reward,
     .launch = sk_cuda_launch,
     .finished = sk_cuda_finished,
+    .stand_by = sk_cuda_stand_by,
+    .can_share = sk_cuda_can_share,
+    .run_members = sk_cuda_run_members,
 };
 
 sk_driver_version sk_cuda_driver_version(void) {

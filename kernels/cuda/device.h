@@ -9,10 +9,16 @@
 
 SK_BEGIN_C
 
+/* The pool keeps this share of the card after it is freed, enough for a batch's workspaces: mapping memory
+ * again holds up every launch for milliseconds. The rest goes back to the card's other programs. */
+#define SK_POOL_KEEPS_ONE_IN 40
+
 sk_status sk_cuda_check(cudaError_t code, const char *doing, sk_error *error);
 
-/* Any thread may serve any device, so every entry into the back end begins with this. */
+/* Any thread may serve any device, so every entry into the back end begins with this. It also sends away a
+ * kernel that stands by (standby.h). Only what that kernel cannot be in the way of may use the second. */
 sk_status sk_cuda_select(const sk_device *device, sk_error *error);
+sk_status sk_cuda_select_quietly(const sk_device *device, sk_error *error);
 
 typedef struct {
     char *data;

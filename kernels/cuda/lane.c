@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #define FIRST_OUTPUT_BYTES (4U << 20) /* enough for a fly's counts, or a slice of its spikes */
-#define CACHE_LINE 128
 
 static sk_status open_device_buffers(sk_device *device, sk_cuda_lane *own, sk_error *error) {
     const struct {
@@ -38,8 +37,8 @@ sk_status sk_cuda_open_lane(sk_lane *lane, sk_error *error) {
         SK_TRY(sk_pinned_reserve(&own->reports[side], FIRST_OUTPUT_BYTES, error));
         SK_TRY(sk_pinned_reserve(&own->spikes[side], FIRST_OUTPUT_BYTES, error));
     }
-    SK_TRY(sk_pinned_reserve(&own->flags, 2 * CACHE_LINE, error));
-    lane->interrupt = (uint32_t *)(own->flags.data + CACHE_LINE);
+    SK_TRY(sk_pinned_reserve(&own->flags, 3 * SK_CACHE_LINE, error));
+    lane->interrupt = (uint32_t *)(own->flags.data + SK_CACHE_LINE);
     return SK_OK;
 }
 
@@ -52,8 +51,8 @@ void sk_cuda_close_lane(sk_lane *lane) {
         cudaStreamSynchronize(own->stream);
         cudaStreamDestroy(own->stream);
     }
-    sk_buffer *buffers[] = {&own->control, &own->raster,  &own->per_step,
-                            &own->samples, &own->queries, &own->staged_outputs};
+    sk_buffer *buffers[] = {&own->control, &own->raster,         &own->per_step,    &own->samples,
+                            &own->queries, &own->staged_outputs, &own->team_memory, &own->team_zeros};
     for (size_t i = 0; i < SK_COUNT_OF(buffers); i++)
         sk_buffer_free(buffers[i]);
     sk_pinned *pinned[] = {&own->flags,      &own->inbox,     &own->reports[0],

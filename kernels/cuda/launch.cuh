@@ -12,16 +12,6 @@ cudaError_t blocks_per_sm(Kernel kernel, uint32_t threads, size_t shared_bytes, 
                 : cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, kernel, (int)threads, shared_bytes);
 }
 
-// Blocks that wait for each other must all be resident, which only a cooperative launch promises.
-template <typename Args>
-cudaError_t launch_resident(void (*kernel)(Args), const Args &args, uint32_t blocks, uint32_t threads,
-                            size_t shared_bytes, cudaStream_t stream) {
-    void *arguments[] = {(void *)&args};
-    if (blocks == 1)
-        return cudaLaunchKernel((void *)kernel, blocks, threads, arguments, shared_bytes, stream);
-    return cudaLaunchCooperativeKernel((void *)kernel, blocks, threads, arguments, shared_bytes, stream);
-}
-
 // From sm_90 on, a kernel can be set up on the SMs while the one before it still runs, which hides its
 // launch.
 __device__ __forceinline__ void let_next_kernel_start() {

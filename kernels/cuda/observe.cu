@@ -11,28 +11,10 @@
 
 namespace {
 
-constexpr uint32_t THREADS = 256, WARPS = THREADS / 32;
-constexpr uint32_t MOST_BLOCKS_A_TASK = 512;
-constexpr uint32_t COLUMNS_AT_ONCE = 4;
-constexpr uint64_t SMALL_MATRIX = 32768; // weights that one block multiplies sooner than another launch could
-
-enum Task {
-    LIST_SPIKES,
-    LEARN,
-    SUM_GROUPS,
-    LIST_ACTIVE,
-    COPY_SAMPLES,
-    SMOOTH,
-    TASKS = SMOOTH + SK_MAX_READOUTS
-};
-
-struct BlockRanges {
-    uint32_t end[TASKS]; // of each task's blocks
-    bool concludes;
-};
+constexpr uint32_t THREADS = SK_OBSERVER_THREADS, WARPS = THREADS / 32, COLUMNS_AT_ONCE = SK_OBSERVER_COLUMNS;
 
 __host__ __device__ bool is_large(const sk_cuda_readout &readout) {
-    return readout.host_outputs && (uint64_t)readout.matrix.outputs * readout.matrix.columns > SMALL_MATRIX;
+    return readout.host_outputs && sk_cuda_is_large(&readout.matrix);
 }
 
 // A bit for each of up to 32 steps from `first`, in which the neuron fired.
@@ -153,6 +135,13 @@ __device__ void conclude(const sk_cuda_observation &seen, uint32_t steps) {
         }
     }
     await_previous_kernel();
+    if (steps == SK_CUDA_SKIPPED) {
+        if (threadIdx.x == 0) {
+            seen.control->gate = seen.control->blocks_done = seen.control->steps_done = 0;
+            *(volatile uint32_t *)&seen.host_outcome->skipped = true;
+        }
+        return;
+    }
     uint64_t spike_count = __ldcg(&seen.control->spike_count);
     bool try_again = seen.host_spikes && spike_count > seen.spike_room;
     for (uint32_t step = threadIdx.x; seen.per_step && !try_again && step < steps; step += THREADS) {
@@ -168,7 +157,7 @@ __device__ void conclude(const sk_cuda_observation &seen, uint32_t steps) {
         return;
     __threadfence_system();
     *(volatile uint32_t *)&seen.host_outcome->done = true;
-    seen.control->barrier = seen.control->blocks_done = 0;
+    seen.control->barrier = seen.control->gate = seen.control->blocks_done = 0;
     if (!try_again)
         seen.control->spike_count = seen.control->steps_done = 0;
 }
@@ -189,57 +178,70 @@ __device__ bool do_task(const sk_cuda_observation &seen, uint32_t task, uint32_t
                         uint32_t steps) {
     uint32_t first = block * THREADS + threadIdx.x, stride = blocks * THREADS;
     switch (task) {
-    case LIST_SPIKES:
+    case SK_LIST_SPIKES:
         if (seen.control->spike_count <= seen.spike_room)
             list_spikes(seen, steps, block, blocks);
         return true;
-    case LEARN:
+    case SK_LEARN:
         for (uint32_t edge = first; edge < seen.learning.count; edge += stride)
             learn(seen, steps, edge);
         return false;
-    case SUM_GROUPS:
+    case SK_SUM_GROUPS:
         if (steps == seen.steps)
             sum_groups(
                 seen.groups, first / 32, stride / 32, [&](uint32_t neuron) { return seen.counts[neuron]; },
                 seen.host_group_counts);
         return true;
-    case LIST_ACTIVE:
+    case SK_LIST_ACTIVE:
         for (uint32_t part = block; steps == seen.steps && part * SK_PART_NEURONS < seen.neurons;
              part += blocks)
             list_active(seen, part);
         return true;
-    case COPY_SAMPLES:
+    case SK_COPY_SAMPLES:
         for (uint64_t k = first,
                       count = sk_samples_in(seen.first_step, steps, seen.probe_every) * seen.probe_count;
              k < count; k += stride)
             seen.host_samples[k] = seen.samples[k];
         return true;
     default:
-        const sk_cuda_readout &readout = seen.readouts[task - SMOOTH];
+        const sk_cuda_readout &readout = seen.readouts[task - SK_SMOOTH];
         for (uint32_t column = first; column < readout.neuron_count; column += COLUMNS_AT_ONCE * stride)
             smooth(seen, readout, steps, column, stride);
         return readout.host_rates;
     }
 }
 
-__global__ void __launch_bounds__(THREADS)
-    observe(const __grid_constant__ sk_cuda_observation seen, const __grid_constant__ BlockRanges ranges) {
+__device__ uint32_t find_task(const sk_cuda_observation &seen) {
     uint32_t task = 0;
-    while (task < TASKS && blockIdx.x >= ranges.end[task])
+    while (task < SK_OBSERVER_TASKS && blockIdx.x >= seen.task_ends[task])
         task++;
-    uint32_t begin = task ? ranges.end[task - 1] : 0;
-    bool only_smooths = gridDim.x == 1 && task >= SMOOTH && task < TASKS && ranges.concludes && seen.steps;
+    return task;
+}
+
+__device__ __forceinline__ void take_part(const sk_cuda_observation &seen, uint32_t task) {
+    uint32_t steps = load_coherent(&seen.control->steps_done), begin = task ? seen.task_ends[task - 1] : 0;
+    bool wrote_to_host = task < SK_OBSERVER_TASKS && steps != SK_CUDA_SKIPPED &&
+                         do_task(seen, task, blockIdx.x - begin, seen.task_ends[task] - begin, steps);
+    if (!seen.large_rows && is_last_block(seen.control, wrote_to_host))
+        conclude(seen, steps);
+}
+
+__global__ void __launch_bounds__(THREADS) observe(const __grid_constant__ sk_cuda_observation seen) {
+    uint32_t task = find_task(seen);
+    bool only_smooths =
+        gridDim.x == 1 && task >= SK_SMOOTH && task < SK_OBSERVER_TASKS && !seen.large_rows && seen.steps;
     if (only_smooths) {
         warm_readouts(seen);
         await_announcement(seen.control);
     } else {
         await_previous_kernel();
     }
-    uint32_t steps = load_coherent(&seen.control->steps_done);
-    bool wrote_to_host =
-        task < TASKS && do_task(seen, task, blockIdx.x - begin, ranges.end[task] - begin, steps);
-    if (ranges.concludes && is_last_block(seen.control, wrote_to_host))
-        conclude(seen, steps);
+    take_part(seen, task);
+}
+
+__global__ void __launch_bounds__(THREADS) observe_members(const char *observations, size_t stride) {
+    const auto &seen = *reinterpret_cast<const sk_cuda_observation *>(observations + blockIdx.y * stride);
+    take_part(seen, find_task(seen));
 }
 
 __global__ void __launch_bounds__(THREADS, 4)
@@ -264,29 +266,11 @@ __global__ void __launch_bounds__(THREADS)
     gain = sk_stdp_reward(&learning.rule, gain, learning.traces[edge], strength);
 }
 
-BlockRanges assign_blocks(const sk_cuda_observation &seen) {
-    uint64_t threads[TASKS] = {};
-    threads[LIST_SPIKES] = seen.host_spikes ? (uint64_t)seen.steps * THREADS : 0;
-    threads[LEARN] = seen.steps ? seen.learning.count : 0;
-    threads[SUM_GROUPS] = (uint64_t)seen.groups.count * 32;
-    threads[LIST_ACTIVE] = seen.host_parts ? sk_ceil_div(seen.neurons, SK_PART_NEURONS) * THREADS : 0;
-    threads[COPY_SAMPLES] = sk_ceil_div((uint64_t)seen.probe_count * seen.steps, 4 * seen.probe_every);
-    for (uint32_t slot = 0; slot < seen.readout_count; slot++)
-        threads[SMOOTH + slot] = seen.steps || seen.readouts[slot].host_rates
-                                     ? sk_ceil_div(seen.readouts[slot].neuron_count, COLUMNS_AT_ONCE)
-                                     : 0;
-    BlockRanges ranges;
-    for (uint32_t task = 0, blocks = 0; task < TASKS; task++)
-        ranges.end[task] = blocks +=
-            (uint32_t)sk_min(sk_ceil_div(threads[task], THREADS), MOST_BLOCKS_A_TASK);
-    return ranges;
-}
-
 } // namespace
 
 cudaError_t sk_cuda_load_observers(int *built_for) {
     cudaFuncAttributes attributes;
-    for (void *kernel : {(void *)observe, (void *)multiply_large, (void *)reward})
+    for (void *kernel : {(void *)observe, (void *)observe_members, (void *)multiply_large, (void *)reward})
         if (cudaError_t code = cudaFuncGetAttributes(&attributes, kernel))
             return code;
     *built_for = attributes.ptxVersion;
@@ -294,18 +278,19 @@ cudaError_t sk_cuda_load_observers(int *built_for) {
 }
 
 cudaError_t sk_cuda_observe(const sk_cuda_observation *seen, bool launch_early, cudaStream_t stream) {
-    uint32_t large_rows = 0;
-    for (uint32_t slot = 0; slot < seen->readout_count; slot++)
-        if (is_large(seen->readouts[slot]))
-            large_rows = max(large_rows, seen->readouts[slot].matrix.outputs);
-    BlockRanges ranges = assign_blocks(*seen);
-    ranges.concludes = large_rows == 0;
-    if (uint32_t blocks = max(ranges.end[TASKS - 1], (uint32_t)ranges.concludes))
-        if (cudaError_t code = launch_after(launch_early, observe, blocks, THREADS, stream, *seen, ranges))
+    if (uint32_t blocks = max(seen->task_ends[SK_OBSERVER_TASKS - 1], (uint32_t)!seen->large_rows))
+        if (cudaError_t code = launch_after(launch_early, observe, blocks, THREADS, stream, *seen))
             return code;
-    return large_rows ? launch_after(launch_early, multiply_large, sk_ceil_div(large_rows, WARPS), THREADS,
-                                     stream, *seen)
-                      : cudaSuccess;
+    return seen->large_rows ? launch_after(launch_early, multiply_large, sk_ceil_div(seen->large_rows, WARPS),
+                                           THREADS, stream, *seen)
+                            : cudaSuccess;
+}
+
+cudaError_t sk_cuda_observe_members(const void *observations, size_t stride, uint32_t count, uint32_t blocks,
+                                    cudaStream_t stream) {
+    observe_members<<<dim3(max(blocks, 1U), count), THREADS, 0, stream>>>(
+        static_cast<const char *>(observations), stride);
+    return cudaGetLastError();
 }
 
 cudaError_t sk_cuda_reward(const sk_cuda_learning *learning, double strength, cudaStream_t stream) {

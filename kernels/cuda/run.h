@@ -15,10 +15,15 @@ SK_BEGIN_C
 #define SK_CUDA_MAX_STEPS (1U << 18) /* so that the barrier's arrivals and a thread's spikes fit 32 bits */
 #define SK_CUDA_MARKS_PER_BLOCK 512
 
+#define SK_CUDA_SKIPPED UINT32_MAX /* for the steps done by a kernel that was sent away from its gate */
+
+enum { SK_GATE_SHUT, SK_GATE_OPEN, SK_GATE_CANCELLED };
+
 /* Zero between slices. */
 typedef struct {
     unsigned long long barrier;
-    char apart[120]; /* it is polled, so it has its cache line to itself */
+    uint32_t gate, joined; /* for gate.cuh and teams.cuh */
+    char apart[112];       /* those are polled, so they have their cache line to themselves */
     unsigned long long spike_count;
     uint32_t steps_done;
     uint32_t blocks_done;
@@ -57,6 +62,8 @@ typedef struct {
     uint64_t first_step, seed, budget_cycles;
     uint32_t steps, neurons;
     bool barrier_acquires;
+    uint32_t gate_cycles; /* the longest that it waits there */
+    const uint32_t *gate; /* in pinned memory; NULL unless it is launched ahead of its slice */
     sk_cuda_control *control;
     const uint32_t *interrupt;
     sk_cuda_fetch fetch;
@@ -74,6 +81,12 @@ typedef struct {
     uint32_t probe_count, probe_every, traced;
 } sk_cuda_run;
 
+/* What a kernel that runs many networks is given: the arguments that it would have for each alone. */
+typedef struct {
+    const void *members;
+    uint32_t count;
+} sk_cuda_teams;
+
 /* A graph's rows, for delivery. */
 typedef struct {
     const uint32_t *indptr;
@@ -81,11 +94,10 @@ typedef struct {
 } sk_cuda_rows;
 
 /* Pieces as short as the row queue's 20-bit tally allows. */
-static inline sk_cuda_rows sk_cuda_rows_of(const void *indptr, uint32_t edges) {
-    sk_cuda_rows rows = {(const uint32_t *)indptr, 7};
-    while (edges >> rows.piece_shift >= 1U << 19)
-        rows.piece_shift++;
-    return rows;
+static inline void sk_cuda_describe_rows(const void *indptr, uint32_t edges, sk_cuda_rows *rows) {
+    rows->indptr = (const uint32_t *)indptr;
+    for (rows->piece_shift = 7; edges >> rows->piece_shift >= 1U << 19;)
+        rows->piece_shift++;
 }
 
 SK_END_C

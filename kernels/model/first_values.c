@@ -9,7 +9,7 @@ struct sk_kept_first {
     sk_first_values given; /* it owns the values and the places */
 };
 
-static sk_status check_shape(const sk_first_values *given, size_t size, sk_error *error) {
+sk_status sk_first_values_fit(const sk_first_values *given, size_t size, sk_error *error) {
     size_t wanted = given->places ? given->place_count : size;
     if (given->count != 1 && given->count != wanted)
         return sk_fail(error, SK_INVALID, "%.160s needs one value or %zu, not %zu", given->name, wanted,
@@ -27,7 +27,7 @@ static sk_status check_one(const sk_params *params, uint32_t neurons, const sk_f
     if (given->type != field->type)
         return sk_fail(error, SK_INVALID, "the values of %.200s have the wrong type", field->name);
     if (field->indexed_by != SK_BY_EDGE)
-        SK_TRY(check_shape(given, field->count, error));
+        SK_TRY(sk_first_values_fit(given, field->count, error));
     if (params->program)
         return params->model->check_first(params->program, *index, given->values, given->count, error);
     /* What a field of several planes may hold depends on the place. */
@@ -109,7 +109,7 @@ sk_status sk_firsts_apply(const sk_firsts *kept, uint32_t field, sk_buffer *buff
     for (const struct sk_kept_first *each = kept->at; each < kept->at + kept->count; each++) {
         if (each->field != field)
             continue;
-        SK_TRY(check_shape(&each->given, buffer->bytes / sk_type_size(each->given.type), error));
+        SK_TRY(sk_first_values_fit(&each->given, buffer->bytes / sk_type_size(each->given.type), error));
         from = !from || !each->given.places ? each : from;
         last = each;
     }

@@ -12,6 +12,9 @@ typedef struct {
     size_t count;
 } sk_firsts;
 
+/* Whether their count and places suit a field of this size. */
+sk_status sk_first_values_fit(const sk_first_values *given, size_t size, sk_error *error);
+
 /* Checks them, and adds copies to those that are kept. Free them even if it fails. */
 sk_status sk_firsts_keep(sk_firsts *kept, const sk_params *params, uint32_t neurons,
                          const sk_first_values *firsts, size_t count, sk_error *error);

@@ -425,6 +425,17 @@ size_t sk_input_set_refresh_cost(const sk_input_set *set, uint64_t step) {
     return cost + terms * COPIES_PER_ENTRY + rows * set->model->combined_bytes / sizeof(double);
 }
 
+size_t sk_input_set_count_changes(const sk_input_set *set, size_t *words) {
+    size_t count = 2, rows = set->end_changed_row ? set->end_changed_row - set->first_changed_row : 0;
+    size_t headers = set->headers_changed ? set->host.count : 0;
+    *words = (rows * set->model->combined_bytes + headers * sizeof *set->host.headers) / sizeof(double);
+    for (uint32_t i = 0; i < set->host.count; i++) {
+        count += set->revised[i];
+        *words += set->revised[i] ? set->given[i].value_count : 0;
+    }
+    return count;
+}
+
 size_t sk_input_set_take_changes(sk_input_set *set, sk_input_change *changes) {
     const sk_inputs *host = &set->host;
     size_t count = take_revised(set, host->tables + host->table_count, changes);

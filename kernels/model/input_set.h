@@ -49,7 +49,8 @@ typedef struct {
 
 #define SK_MAX_INPUT_CHANGES (SK_MAX_INPUTS + 2)
 
-/* After a refresh. Returns how many there are. */
+/* After a refresh. Both return how many there are; the first may count more. */
+size_t sk_input_set_count_changes(const sk_input_set *set, size_t *words);
 size_t sk_input_set_take_changes(sk_input_set *set, sk_input_change *changes);
 
 SK_END_C

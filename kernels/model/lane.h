@@ -33,6 +33,12 @@ struct sk_lane {
     sk_result results[2];
     struct sk_lane_thread *thread;
     sk_lane *second;
+
+    /* The slices that are to run together. Each is held as by a lane of its own, which has this one's `own`.
+     */
+    sk_lane *members;
+    size_t member_count, member_values;
+    sk_groups shared_groups; /* those that any of them reports */
 };
 
 static inline bool sk_lane_interrupted(const sk_lane *lane) {

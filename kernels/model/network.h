@@ -27,7 +27,7 @@ typedef struct {
     sk_status (*index_gains)(sk_network *network, const uint32_t *edges, size_t count, sk_buffer *index,
                              sk_error *error);
 
-    /* Advances lane->network. `run` is an sk_cpu_run or an sk_cuda_run. The back end does all that is not
+    /* Advances lane->network. `run` is an sk_cpu_run or an sk_cuda_call. The back end does all that is not
      * particular to the model. */
     sk_status (*run)(sk_lane *lane, void *run);
 
@@ -41,6 +41,10 @@ typedef struct {
      * returns false if the device has no room for that. */
     const struct sk_block_trials_ops *block_trials;
     bool (*allow_overlap)(sk_network *network);
+
+    /* For networks that cannot all share a slice, though they are on one graph. The second blocks. */
+    bool (*can_share)(const sk_network *first, const sk_network *other);
+    void (*prepare_to_share)(sk_network *network);
 
     const struct sk_instance_ops *instance; /* for described networks */
 } sk_stepper;
@@ -109,6 +113,7 @@ struct sk_network {
     uint64_t state_version;
 
     sk_team_record team;
+    bool is_prepared_to_share;
 };
 
 /* A buffer on the network's device, charged to its account. */

@@ -15,7 +15,7 @@ typedef struct {
 /* What it points to must last until the slice has finished. It clears the counts if asked, applies at least
  * one of its rewards, and stops between rewards if its time is up. Once all are applied it runs at least one
  * step, unless it was given none. */
-typedef struct {
+typedef struct sk_slice {
     uint64_t steps;        /* at most */
     uint64_t budget_ns;    /* it stops at the first boundary after this long; 0 for no limit */
     const double *rewards; /* applied in order before the first step; finite */

@@ -62,6 +62,16 @@ sk_status sk_trial_make_counts(sk_trial_run *run, const sk_batch_spec *spec, uin
     return space && result->group_counts ? SK_OK : sk_fail_host_memory(error, "a trial's counts");
 }
 
+sk_status sk_trial_keep_readout(sk_trial_run *run, const sk_batch_spec *spec, const float *rates,
+                                const float *outputs, sk_error *error) {
+    sk_trial_result *result = &run->result;
+    if (!spec->readout)
+        return SK_OK;
+    result->rates = sk_duplicate(rates, spec->readout->neuron_count * sizeof *rates);
+    result->outputs = sk_duplicate(outputs, spec->readout->matrix.outputs * sizeof *outputs);
+    return result->rates && result->outputs ? SK_OK : sk_fail_host_memory(error, "a trial's readout");
+}
+
 static sk_status absorb_report(sk_trial_run *run, const sk_batch_spec *spec, const sk_result *slice,
                                sk_error *error) {
     sk_trial_result *result = &run->result;
@@ -74,12 +84,7 @@ static sk_status absorb_report(sk_trial_run *run, const sk_batch_spec *spec, con
         result->active.words = active->words;
         result->active.count = active->count;
     }
-    if (!spec->readout)
-        return SK_OK;
-    result->rates = sk_duplicate(slice->readouts[0].rates, slice->readouts[0].rate_count * sizeof(float));
-    result->outputs =
-        sk_duplicate(slice->readouts[0].outputs, slice->readouts[0].output_count * sizeof(float));
-    return result->rates && result->outputs ? SK_OK : sk_fail_host_memory(error, "a trial's readout");
+    return sk_trial_keep_readout(run, spec, slice->readouts[0].rates, slice->readouts[0].outputs, error);
 }
 
 static sk_status absorb_samples(sk_trial_result *result, const sk_batch_spec *spec, const sk_result *slice,

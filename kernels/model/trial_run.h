@@ -64,6 +64,10 @@ sk_status sk_trial_grow_spikes(sk_trial_run *run, const sk_batch_spec *spec, siz
 sk_status sk_trial_make_counts(sk_trial_run *run, const sk_batch_spec *spec, uint32_t reach, size_t active,
                                uint32_t width, const uint64_t *group_counts, sk_error *error);
 
+/* Copies them, if the spec has a readout. */
+sk_status sk_trial_keep_readout(sk_trial_run *run, const sk_batch_spec *spec, const float *rates,
+                                const float *outputs, sk_error *error);
+
 /* Whether that slice was the trial's last. */
 static inline bool sk_trial_ends(const sk_batch_spec *spec, const sk_result *slice) {
     return slice->reported && slice->first_step + slice->steps == spec->steps;

@@ -38,7 +38,7 @@ static sk_status build(sk_batch *batch, sk_graph *graph, sk_account *account, sk
     SK_TRY(create_network(&batch->spec, graph, account, &batch->runners[0].network, error));
     sk_network *network = batch->runners[0].network;
     batch->block_ops = network->stepper->block_trials;
-    if (batch->block_ops && !batch->spec.probe_count)
+    if (batch->block_ops)
         batch->block_ops->create(network, &batch->spec, &batch->blocks);
     if (batch->blocks && network->stepper->allow_overlap && network->stepper->allow_overlap(network))
         add_second_runner(batch, graph, account);
@@ -113,10 +113,10 @@ const sk_trial *sk_batch_failed_trial(const sk_batch *batch) {
 }
 
 static sk_status advance_blocks(sk_batch *batch, sk_lane *lane, uint64_t deadline_ns, sk_error *error) {
-    while (batch->waiting.length && !(batch->in_blocks && sk_lane_interrupted(lane))) {
-        sk_admission admission = batch->waiting.first->result.trial.change_count
-                                     ? SK_UNSUITED
-                                     : batch->block_ops->admit(batch->blocks, batch->waiting.first);
+    uint64_t admits_until_ns = deadline_ns - time_left(deadline_ns) / 2;
+    for (bool more = true; more && batch->waiting.length;
+         more = !sk_lane_interrupted(lane) && sk_now_ns() < admits_until_ns) {
+        sk_admission admission = batch->block_ops->admit(batch->blocks, batch->waiting.first);
         if (admission == SK_NO_ROOM)
             break;
         sk_trial_run *run = sk_trial_pop(&batch->waiting);

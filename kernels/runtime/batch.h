@@ -1,5 +1,5 @@
-/* A batch runs its trials in two ways. Where the stepper has block trials, it offers them each trial that has
- * no traces. The rest run one after another on a runner, which is a network of the batch's own.
+/* A batch runs its trials in two ways. Where the stepper has block trials, it offers them each trial.
+ * The rest run one after another on a runner, which is a network of the batch's own.
  * Without block trials, a trial that turns out to be very slow is deferred until the others have finished. */
 #ifndef SPIKED_KERNELS_RUNTIME_BATCH_H
 #define SPIKED_KERNELS_RUNTIME_BATCH_H
@@ -12,8 +12,8 @@ typedef struct {
     sk_network *network;
     sk_trial_run *run;
     bool has_inputs, has_firsts, has_begun; /* of that trial */
-    size_t landed;              /* of its changes */
-    size_t rewards_left;        /* of the latest of those */
+    size_t landed;                          /* of its changes */
+    size_t rewards_left;                    /* of the latest of those */
     bool in_slice;
     uint64_t slice_began_ns;
 } runner;

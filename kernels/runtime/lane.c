@@ -5,10 +5,12 @@
 #include "kernels/math/exact.h"
 #include "kernels/model/general/described.h"
 #include "kernels/runtime/batch.h"
+#include "kernels/runtime/lane.h"
 
 #define QUICK_VALUES (1U << 18) /* of inputs, that the caller's thread may have to copy */
 
 typedef enum { IDLE, SPINNING, HANDED_OVER, FINISHED } phase;
+typedef enum { RUN_SLICE, RUN_BATCH, RUN_MEMBERS } task;
 
 struct sk_lane_thread {
     pthread_t id;
@@ -18,8 +20,9 @@ struct sk_lane_thread {
     void (*wake)(void *context);
     void *context;
     _Atomic phase phase;
+    task task;
     sk_batch *batch;
-    uint64_t batch_budget_ns;
+    uint64_t budget_ns; /* of a batch or of members */
 };
 
 static void use_next_result(sk_lane *lane) {
@@ -29,7 +32,7 @@ static void use_next_result(sk_lane *lane) {
     lane->started_ns = sk_now_ns();
 }
 
-static void accept_slice(sk_lane *lane, sk_network *network, const sk_slice *slice) {
+void sk_lane_accept(sk_lane *lane, sk_network *network, const sk_slice *slice) {
     use_next_result(lane);
     lane->network = network;
     lane->slice = *slice;
@@ -62,31 +65,36 @@ static sk_status ready_instance(sk_lane *lane) {
     return sk_instance_load(lane->network->instance, &lane->result->error);
 }
 
-static void launch(sk_lane *lane) {
+bool sk_lane_prepare(sk_lane *lane) {
     sk_network *network = lane->network;
     sk_slice *slice = &lane->slice;
     lane->wanted_steps = slice->steps;
     slice->probe_every = (uint32_t)sk_max(slice->probe_every, 1);
     if (apply_rewards(lane) != SK_OK)
-        return;
+        return false;
     if (lane->result->rewards < slice->reward_count) {
         slice->steps = 0;
         slice->report = (sk_report_spec){0};
     }
     if (slice->steps && network->instance && ready_instance(lane) != SK_OK)
-        return;
+        return false;
     if (slice->steps)
         sk_slice_limit(slice, sk_input_set_refresh(&network->inputs, network->step));
     if (slice->probe_count)
         sk_slice_limit(slice, (uint64_t)(SK_SLICE_SAMPLES / slice->probe_count) * slice->probe_every);
-    lane->device->backend->launch(lane);
+    return true;
+}
+
+static void launch(sk_lane *lane) {
+    if (sk_lane_prepare(lane))
+        lane->device->backend->launch(lane);
 }
 
 static bool has_finished(sk_lane *lane) {
     return !lane->device->backend->finished || lane->device->backend->finished(lane);
 }
 
-static const sk_result *conclude(sk_lane *lane) {
+const sk_result *sk_lane_conclude(sk_lane *lane) {
     sk_result *result = lane->result;
     lane->network->step += result->steps;
     lane->trap = false;
@@ -102,17 +110,17 @@ static const sk_result *run_accepted(sk_lane *lane) {
     launch(lane);
     while (!has_finished(lane))
         continue;
-    return conclude(lane);
+    return sk_lane_conclude(lane);
 }
 
 void sk_lane_start_within(sk_lane *lane, sk_network *network, const sk_slice *slice, bool leave_room) {
-    accept_slice(lane, network, slice);
+    sk_lane_accept(lane, network, slice);
     lane->leaves_room = leave_room;
     launch(lane);
 }
 
 const sk_result *sk_lane_poll_within(sk_lane *lane) {
-    return has_finished(lane) ? conclude(lane) : NULL;
+    return has_finished(lane) ? sk_lane_conclude(lane) : NULL;
 }
 
 static void set_interrupt(sk_lane *lane, bool on) {
@@ -121,7 +129,7 @@ static void set_interrupt(sk_lane *lane, bool on) {
 
 const sk_result *sk_lane_run(sk_lane *lane, sk_network *network, const sk_slice *slice) {
     set_interrupt(lane, false);
-    accept_slice(lane, network, slice);
+    sk_lane_accept(lane, network, slice);
     return run_accepted(lane);
 }
 
@@ -149,8 +157,10 @@ static void *serve(void *argument) {
     sk_lane *lane = argument;
     struct sk_lane_thread *thread = lane->thread;
     while (await_work(thread)) {
-        if (thread->batch)
-            run_batch(lane, thread->batch, thread->batch_budget_ns);
+        if (thread->task == RUN_BATCH)
+            run_batch(lane, thread->batch, thread->budget_ns);
+        else if (thread->task == RUN_MEMBERS)
+            sk_lane_run_members(lane, thread->budget_ns);
         else
             run_accepted(lane);
         thread->phase = FINISHED;
@@ -167,20 +177,20 @@ static void signal_thread(struct sk_lane_thread *thread, bool *flag) {
     pthread_cond_signal(&thread->has_work);
 }
 
-static void hand_over(sk_lane *lane, sk_batch *batch, uint64_t budget_ns) {
-    lane->thread->batch = batch;
-    lane->thread->batch_budget_ns = budget_ns;
+static void hand_over(sk_lane *lane, task next, uint64_t budget_ns) {
+    lane->thread->task = next;
+    lane->thread->budget_ns = budget_ns;
     lane->thread->phase = HANDED_OVER;
     signal_thread(lane->thread, &lane->thread->pending);
 }
 
 void sk_lane_start(sk_lane *lane, sk_network *network, const sk_slice *slice) {
     set_interrupt(lane, false);
-    accept_slice(lane, network, slice);
+    sk_lane_accept(lane, network, slice);
     if (!lane->device->backend->finished || slice->reward_count > 1 ||
         (network->instance && (slice->reward_count || !sk_instance_is_loaded(network->instance))) ||
         sk_input_set_refresh_cost(&network->inputs, network->step) > QUICK_VALUES) {
-        hand_over(lane, NULL, 0);
+        hand_over(lane, RUN_SLICE, 0);
         return;
     }
     lane->thread->phase = SPINNING;
@@ -190,7 +200,19 @@ void sk_lane_start(sk_lane *lane, sk_network *network, const sk_slice *slice) {
 void sk_lane_start_batch(sk_lane *lane, sk_batch *batch, uint64_t budget_ns) {
     set_interrupt(lane, false);
     use_next_result(lane);
-    hand_over(lane, batch, budget_ns);
+    lane->thread->batch = batch;
+    hand_over(lane, RUN_BATCH, budget_ns);
+}
+
+void sk_lane_start_added(sk_lane *lane, uint64_t budget_ns) {
+    set_interrupt(lane, false);
+    use_next_result(lane);
+    hand_over(lane, RUN_MEMBERS, budget_ns);
+}
+
+void sk_lane_stand_by(sk_lane *lane) {
+    if (lane->device->backend->stand_by)
+        lane->device->backend->stand_by(lane);
 }
 
 bool sk_lane_spins(const sk_lane *lane) {
@@ -200,7 +222,7 @@ bool sk_lane_spins(const sk_lane *lane) {
 const sk_result *sk_lane_poll(sk_lane *lane) {
     phase now = lane->thread->phase;
     if (now == SPINNING && has_finished(lane))
-        conclude(lane);
+        sk_lane_conclude(lane);
     else if (now != FINISHED)
         return NULL;
     lane->thread->phase = IDLE;
@@ -265,6 +287,7 @@ void sk_lane_destroy(sk_lane *lane) {
     if (lane->second)
         lane->device->backend->close_lane(lane->second);
     free(lane->second);
+    free(lane->members);
     lane->device->backend->close_lane(lane);
     pthread_cond_destroy(&thread->has_work);
     pthread_mutex_destroy(&thread->lock);

@@ -21,7 +21,8 @@ void sk_fields_free(sk_network *network);
 /* Gives every field its first value. */
 sk_status sk_fields_reset(sk_network *network, uint64_t seed, bool keep_gains, sk_error *error);
 
-/* Replaces the network's first values from `from` on, with none that feeds the wiring. A reset must follow. */
+/* Replaces the network's first values from `from` on, with none that feeds the wiring. A reset must follow.
+ */
 sk_status sk_network_replace_firsts(sk_network *network, size_t from, const sk_first_values *firsts,
                                     size_t count, sk_error *error);
 

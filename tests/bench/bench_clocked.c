@@ -1,4 +1,4 @@
-/* Runs a network on its clock, one tick a period, answering each frame of the readout "out" with an input.
+/* Runs a network on its clock, one step a period, answering each frame of the readout "out" with an input.
  * Lateness is a frame's arrival here less the time its period was due to start, so the daemon must be on this
  * machine. The clock is left paused. */
 #include "timing.h"
@@ -8,14 +8,14 @@
 #include <stdlib.h>
 
 int main(int argc, char **argv) {
-    if (argc != 6)
-        die("usage: bench_clocked ADDRESS NETWORK INPUT VALUES SECONDS");
+    if (argc != 7)
+        die("usage: bench_clocked ADDRESS NETWORK INPUT VALUES GREATEST SECONDS");
     spiked_client *client = connect_with((spiked_options){.address = argv[1]});
-    stimulus drive = stimulus_new(number(argv[4]));
+    stimulus drive = stimulus_new(number(argv[4]), number(argv[5]));
     spiked_network_info network = find_network(client, argv[2]);
     static const char *const readouts[] = {"out"};
     spiked_clock clock = {.period_steps = 1, .outputs = {.readouts = readouts, .readout_count = 1}};
-    size_t periods = number(argv[5]) * 1e3 / network.dt_ms, outputs = 0, late = 0, skipped = 0;
+    size_t periods = number(argv[6]) * 1e3 / network.dt_ms, outputs = 0, late = 0, skipped = 0;
     double *lateness_us = allocate(periods, sizeof *lateness_us);
 
     check(spiked_start_clock(client, network.ref, &clock, &network));

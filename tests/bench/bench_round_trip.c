@@ -76,7 +76,7 @@ int main(int argc, char **argv) {
         die("usage: bench_round_trip ADDRESS NETWORK INPUT VALUES ROUNDS [PERIOD_US]");
     loop self = {.network_name = argv[2],
                  .input = argv[3],
-                 .drive = stimulus_new(number(argv[4])),
+                 .drive = stimulus_new(number(argv[4]), 0.2),
                  .rounds = number(argv[5]),
                  .period_ns = argc == 7 ? number(argv[6]) * 1e3 : 0};
     printf("{");

@@ -7,18 +7,18 @@ import numpy as np
 import spiked
 from tests.bench.figures import Figure
 from tests.bench.rig import require_module
-from tests.support import cases
+from tests.ops.scenes import state_digest
 
 READOUT_SIDE = 3584
 
 
-def loop_network(workload):
-    """A network with the input "visual" and a 1,024 x 8 readout "out", and the number of drive values."""
+def loop_network(workload, fed="visual"):
+    """A network with a 1,024 x 8 readout "out", and the number of values of the input that is fed."""
     random, graph = np.random.default_rng(2), workload.graph
     network = workload.network()
     neurons = graph.at(np.sort(random.choice(graph.neurons, 1024, replace=False)))
     network.set_readout("out", spiked.Readout(neurons, random.standard_normal((8, 1024), np.float32)))
-    return network, len(workload.options["inputs"]["visual"].neurons)
+    return network, len(workload.options["inputs"][fed].neurons)
 
 
 def round_trip(rig):
@@ -30,7 +30,7 @@ def round_trip(rig):
     yield Figure("echo, C, median", echo["median_us"], "us", note=f"99th percentile {echo['p99_us']:.0f}")
     yield Figure("round trip, C, median", step["median_us"], "us", note=f"{rounds:,} rounds")
     yield Figure(
-        "round trip, C, median over the echo", step["median_us"] - echo["median_us"], "us", at_most=35
+        "round trip, C, median over the echo", step["median_us"] - echo["median_us"], "us", at_most=30
     )
     yield Figure("round trip, C, 99th percentile", step["p99_us"], "us", at_most=300)
     step, echo = result["spinning"]["step"], result["spinning"]["echo"]
@@ -47,25 +47,32 @@ def round_trip(rig):
     yield Figure("round trip, Python, median", median, "us", at_most=350, note=f"99th percentile {p99:.0f}")
 
 
-def clocked(rig):
-    """A 1 kHz clock for --seconds, and its replay."""
-    network, width = loop_network(rig.workload("flywire"))
+def _on_a_clock(rig, network, values, label, most_late):
+    """`values` has the input that answers each frame, its width and its greatest value."""
     network.record()
-    result = rig.program("bench_clocked", rig.daemon.address, network.name, "visual", width, rig.seconds)
-    label, lateness = f"clocked at 1 kHz for {rig.seconds} s", result["lateness"]
+    result = rig.program("bench_clocked", rig.daemon.address, network.name, *values, rig.seconds)
+    label, lateness = f"clocked at {label} for {rig.seconds} s", result["lateness"]
     note = f"{result['late']} of {result['outputs']:,}; the daemon missed {result['missed']} deadlines"
     yield Figure(
-        f"{label}, late outputs", 100 * result["late"] / result["outputs"], "%", at_most=0.1, note=note
+        f"{label}, late outputs", 100 * result["late"] / result["outputs"], "%", at_most=most_late, note=note
     )
     note = f"99th percentile {lateness['p99_us']:.0f}, most {lateness['max_us']:.0f}"
     yield Figure(f"{label}, arrival after due, median", lateness["median_us"], "us", note=note)
 
-    network.export_recording(rig.scratch / "recording")
-    replay, steps = rig.server.load_recording(rig.scratch / "recording")
-    replay.step(steps)
-    live, replayed = (cases.sha256(n.state("membrane")["membrane"]) for n in (network, replay))
-    assert live == replayed, "the replay differs from the clocked run"
-    yield Figure(f"{label}, drift", result["drift_us"], "us", note="the replay matches")
+    network.export_recording(rig.scratch / label)
+    replay, steps = rig.server.load_recording(rig.scratch / label)
+    spikes = replay.step(steps).spike_count
+    assert spikes and state_digest(replay) == state_digest(network), "the replay differs from the clocked run"
+    yield Figure(f"{label}, drift", result["drift_us"], "us", note=f"the replay matches; {spikes:,} spikes")
+
+
+def clocked(rig):
+    """The tick model at 1 kHz and, on a GPU, exp_lif at 10 kHz, each for --seconds; and their replays."""
+    network, width = loop_network(rig.workload("flywire"))
+    yield from _on_a_clock(rig, network, ("visual", width, 0.2), "1 kHz", 0.1)
+    if rig.on_gpu:
+        network, width = loop_network(rig.workload("sugar"), "driven")
+        yield from _on_a_clock(rig, network, ("driven", width, 300), "10 kHz", 1)
 
 
 def learning(rig):

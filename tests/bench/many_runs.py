@@ -9,24 +9,28 @@ from tests.bench import standard_networks
 from tests.bench.figures import Figure
 
 PARTS = 10  # of the neurons, whose pairs are the 100 pathways
-LONGEST = 10  # seconds; a batch that is still running then is judged by what it has finished
 
 
-def _trials_a_second(graph, model, **batch):
-    """With the time to write the request. Also how many trials had finished."""
-    start, done = time.perf_counter(), 0
-    with graph.start_trials(model, **batch) as job:
-        for done, _ in enumerate(job, 1):  # noqa: B007
-            if time.perf_counter() - start > LONGEST:
-                break
-        return done / (time.perf_counter() - start), f"{done:,} of {job.trials:,} trials"
+def _timed_batch(graph, model, conditions, repeats, **batch):
+    """The seconds of the first run, which compiles, and the median of the others', with the time to write the
+    request and to read every trial. Some trials must equal those of batches too small for block trials."""
+    seconds = []
+    for _ in range(1 + repeats):
+        start = time.perf_counter()
+        result = graph.trials(model, conditions=conditions, **batch)
+        seconds.append(time.perf_counter() - start)
+    for number in (0, len(conditions) // 2, len(conditions) - 1):
+        [alone] = graph.trials(model, conditions=conditions, first_trial=number, trial_count=1, **batch)
+        assert np.array_equal(alone.counts, result[number].counts), f"trial {number} differs when it is alone"
+    note = f"{sum(trial.spike_count for trial in result):,} spikes; {seconds[0]:.2f} s the first time"
+    return float(np.median(seconds[1:] or seconds)), note
 
 
 def variants(rig):
     """Many sets of the fly's gains, the fly with noise, and many parameter sets of a small network."""
     workload, random = rig.workload("sugar"), np.random.default_rng(1)
     brain, steps = workload.graph, workload.steps if rig.on_gpu else 200
-    seconds = steps * workload.model.dt_ms / 1000
+    seconds, count = steps * workload.model.dt_ms / 1000, 1000 if rig.on_gpu else 10
     parts = [brain.at(part) for part in np.array_split(random.permutation(brain.neurons), PARTS)]
     variant = spiked.Variant(brain)
     for part in parts:
@@ -34,12 +38,11 @@ def variants(rig):
     pathways = [(sources, targets) for sources in parts for targets in parts]
     conditions = [
         spiked.Condition(gains=dict(zip(pathways, gains, strict=True)))
-        for gains in random.uniform(0.95, 1.05, (1000, len(pathways)))
+        for gains in random.uniform(0.95, 1.05, (count, len(pathways)))
     ]
-    pace, note = _trials_a_second(brain, variant, conditions=conditions, steps=steps, **workload.options)
-    yield Figure(
-        "sugar, 1,000 sets of gains, summed", pace * seconds, "x real time", at_least=5000, note=note
-    )
+    taken, note = _timed_batch(brain, variant, conditions, rig.repeats(), steps=steps, **workload.options)
+    speed = count * seconds / taken
+    yield Figure(f"sugar, {count:,} sets of gains, summed", speed, "x real time", at_least=5000, note=note)
 
     variant.noise(sd_mv=1)
     with brain.network(variant, **workload.options) as network:
@@ -49,16 +52,10 @@ def variants(rig):
         speed = seconds / (time.perf_counter() - start)
     yield Figure("sugar with noise in every neuron", speed, "x real time", at_least=50, note=note)
 
-    small = standard_networks.brunel(1000)
-    conditions = [spiked.Condition(parameters={"tau_m": tau}) for tau in np.linspace(15, 25, 10_000)]
-    pace, note = _trials_a_second(small.graph(rig.server), small, conditions=conditions, seconds=1)
-    yield Figure(
-        "10,000 parameter sets of 1,000 neurons",
-        10_000 / pace,
-        "s",
-        at_most=10,
-        note=f"at the pace of {note}",
-    )
+    small, count = standard_networks.brunel(1000), 10 * count
+    conditions = [spiked.Condition(parameters={"tau_m": tau}) for tau in np.linspace(15, 25, count)]
+    taken, note = _timed_batch(small.graph(rig.server), small, conditions, 0, seconds=1)
+    yield Figure(f"{count:,} parameter sets of 1,000 neurons", taken, "s", at_most=10, note=note)
 
 
 def many_loops(rig):

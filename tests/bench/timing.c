@@ -63,11 +63,11 @@ void sleep_until(uint64_t time_ns) {
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
-stimulus stimulus_new(size_t count) {
+stimulus stimulus_new(size_t count, double most) {
     stimulus self = {allocate(count + STIMULUS_SHIFTS, sizeof(float)), count};
     unsigned short seed[3] = {1, 2, 3};
     for (size_t i = 0; i < count + STIMULUS_SHIFTS; i++)
-        self.values[i] = (float)(0.2 * erand48(seed));
+        self.values[i] = (float)(most * erand48(seed));
     return self;
 }
 

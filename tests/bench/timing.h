@@ -22,7 +22,7 @@ typedef struct {
     size_t count;
 } stimulus;
 
-stimulus stimulus_new(size_t count);
+stimulus stimulus_new(size_t count, double most);
 spiked_array stimulus_at(stimulus self, uint64_t round);
 
 enum { DEFAULT_RUNS = 7 };

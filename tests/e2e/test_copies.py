@@ -29,13 +29,13 @@ def make(server, kind="exp_lif", name=None):
 
 
 @pytest.mark.parametrize("kind", ["tick", "exp_lif", "described"])
-def test_each_copy_equals_the_same_network_stepped_alone(server, kind):
+def test_each_copy_equals_the_same_network_stepped_alone(server, kind, periods=8, steps=60):
     network, random = make(server, kind), np.random.default_rng(0)
     graph, scale = network.graph, 0.3 if kind == "tick" else 40
     outputs = {"counts": graph.all[[5, 0, 5]], "groups": [graph.all], "readouts": "out", "rates": "out"}
     with network.copies(COUNT) as copies:
         twins = [network.fork(seed=9 + k) for k in range(COUNT)]
-        for period in range(8):
+        for period in range(periods):
             eye, each = random.uniform(0, scale, (COUNT, 12)), random.uniform(0, scale / 9, COUNT)
             rewards, resets, seeds = (
                 random.normal(size=COUNT),
@@ -44,7 +44,7 @@ def test_each_copy_equals_the_same_network_stepped_alone(server, kind):
             )
             keep = period % 2 == 1
             rows = copies.step(
-                60,
+                steps,
                 inputs={"eye": eye, "all": each},
                 reward=rewards,
                 reset=resets,
@@ -55,7 +55,7 @@ def test_each_copy_equals_the_same_network_stepped_alone(server, kind):
             for k, twin in enumerate(twins):
                 if resets[k]:
                     twin.reset(seed=seeds[k], keep_gains=keep)
-                own = twin.step(60, inputs={"eye": eye[k], "all": each[k]}, reward=rewards[k], **outputs)
+                own = twin.step(steps, inputs={"eye": eye[k], "all": each[k]}, reward=rewards[k], **outputs)
                 np.testing.assert_equal(
                     (
                         rows.step[k],

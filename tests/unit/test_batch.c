@@ -1,138 +1,6 @@
-/* Each trial of a batch against a lone network on the CPU, which the other tests hold to the plain loops. */
-#include <inttypes.h>
-#include <sched.h>
-
+/* Batches of the built-in models. */
+#include "tests/unit/support/job.h"
 #include "tests/unit/support/plain.h"
-#include "tests/unit/support/scenario.h"
-
-typedef struct {
-    sk_wiring wiring;
-    sk_batch_spec spec;
-    sk_trial *trials;
-    size_t count;
-    uint64_t budget_ns;
-    bool *finished;
-} job;
-
-static void check_active(const sk_active *got, const sk_active *wanted) {
-    expect_number("the number of active neurons", got->count, wanted->count);
-    expect_number("the words of their bitmap", got->words, wanted->words);
-    expect_number("the width of their counts", got->width, wanted->width);
-    expect_counts("active neurons", got->fired, wanted->fired, wanted->words);
-    expect_bits("active counts", SK_U8, got->counts, wanted->counts, wanted->count * wanted->width);
-}
-
-static void check_trial(const job *work, sk_network *lone, const sk_trial_result *got) {
-    const sk_batch_spec *spec = &work->spec;
-    const sk_trial *trial = &work->trials[got->trial.tag];
-    note("trial %" PRIu64 ": %zu inputs, %" PRIu64 " spikes", trial->tag, trial->input_count,
-         got->spike_count);
-    expect_number("the seed", got->trial.seed, trial->seed);
-    MUST(sk_network_set_inputs(lone, trial->inputs, trial->input_count, &rig_error));
-    MUST(sk_network_reset(lone, trial->seed, true, &rig_error));
-    sk_slice slice = {.steps = spec->steps, .clear_counts = true, .count = true, .spikes = spec->spikes};
-    slice.report = (sk_report_spec){spec->active_counts, spec->groups, !!spec->readout, !!spec->readout};
-    const sk_result *wanted;
-    uint64_t spikes = 0;
-    do {
-        wanted = sk_lane_run(cpu.lane, lone, &slice);
-        if (spec->spikes && wanted->steps) {
-            expect_bits("spikes per step", SK_U32, got->per_step + wanted->first_step, wanted->per_step,
-                        wanted->steps);
-            expect_bits("spikes", SK_U32, got->neurons + spikes, wanted->neurons, wanted->spike_count);
-        }
-        spikes += wanted->spike_count;
-        slice.steps -= wanted->steps;
-        slice.clear_counts = false;
-    } while (!wanted->reported);
-    expect_number("the number of spikes", got->spike_count, spikes);
-    if (spec->active_counts)
-        check_active(&got->active, &wanted->active);
-    expect_counts("group counts", got->group_counts, wanted->group_counts, spec->groups.count);
-    expect_bits("rates", SK_F32, got->rates, wanted->readouts[0].rates, wanted->readouts[0].rate_count);
-    expect_bits("outputs", SK_F32, got->outputs, wanted->readouts[0].outputs,
-                wanted->readouts[0].output_count);
-}
-
-static sk_network *create_lone(const job *work, sk_graph *graph) {
-    const sk_batch_spec *spec = &work->spec;
-    sk_network *lone;
-    MUST(sk_network_create(
-        graph,
-        &(sk_network_spec){.params = spec->params, .firsts = spec->firsts, .first_count = spec->first_count},
-        NULL, &lone, &rig_error));
-    MUST(sk_network_set_gains(lone, spec->gain_edges, spec->gains, spec->gain_count, &rig_error));
-    MUST(sk_network_set_readout(lone, 0, spec->readout, &rig_error));
-    return lone;
-}
-
-static sk_status advance(sk_batch *batch, uint64_t budget_ns, bool interrupt) {
-    sk_lane_start_batch(tested.lane, batch, budget_ns);
-    if (interrupt)
-        sk_lane_interrupt(tested.lane);
-    const sk_result *result;
-    while (!(result = sk_lane_poll(tested.lane)))
-        sched_yield();
-    rig_error = result->error;
-    return result->error.status;
-}
-
-/* Stops at a failure, or once `wanted` trials have been checked. */
-static sk_status run_job(const job *work, size_t wanted) {
-    const sk_batch_spec *spec = &work->spec;
-    const double *values = spec->params.values;
-    note("%zu trials of %" PRIu64
-         " steps, %u neurons, %u edges, spikes %d, active %d, %u groups, readout %d, "
-         "budget %" PRIu64,
-         work->count, spec->steps, work->wiring.neurons, work->wiring.edges, spec->spikes,
-         spec->active_counts, spec->groups.count, !!spec->readout, work->budget_ns);
-    note("parameters %g %g %g %g %g %g %g %g %g %g", values[0], values[1], values[2], values[3], values[4],
-         values[5], values[6], values[7], values[8], values[9]);
-    sk_account account = {.name = "the test"};
-    sk_graph *graph, *cpu_graph;
-    sk_batch *batch;
-    MUST(sk_graph_create(tested.device, &work->wiring, &account, &graph, &rig_error));
-    MUST(sk_graph_create(cpu.device, &work->wiring, NULL, &cpu_graph, &rig_error));
-    MUST(sk_batch_create(graph, spec, &account, &batch, &rig_error));
-    sk_network *lone = create_lone(work, cpu_graph);
-    sk_status status = SK_OK;
-    for (size_t added = 0, taken = 0, slices = 0; status == SK_OK && taken < wanted; slices++) {
-        for (size_t room = sk_batch_room(batch); room && added < work->count; room--)
-            sk_batch_add(batch, &work->trials[added++]);
-        expect_number("unfinished trials", sk_batch_unfinished(batch), added - taken);
-        assert_true(added > taken);
-        status = advance(batch, work->budget_ns, slices % 5 == 1);
-        for (sk_trial_result *result; status == SK_OK && (result = sk_batch_take(batch)); taken++) {
-            assert_false(work->finished[result->trial.tag]);
-            work->finished[result->trial.tag] = true;
-            check_trial(work, lone, result);
-            sk_trial_result_free(result);
-        }
-    }
-    sk_batch_destroy(batch);
-    sk_network_destroy(lone);
-    sk_graph_destroy(graph);
-    sk_graph_destroy(cpu_graph);
-    expect_number("memory still charged", account.used, 0);
-    return status;
-}
-
-static job make_job(sk_wiring wiring, sk_params params, size_t count, uint64_t steps) {
-    job work = {wiring,
-                {.params = params, .steps = steps, .expected_trials = count},
-                NEW(sk_trial, count),
-                count,
-                0,
-                NEW(bool, count)};
-    uint64_t seed = draw();
-    for (size_t k = 0; k < count; k++)
-        work.trials[k] = (sk_trial){.tag = k, .seed = sk_trial_seed(seed, k)};
-    work.budget_ns = (uint64_t)PICK(0, 100000, 2000000);
-    work.spec.active_counts = !one_in(4);
-    work.spec.spikes = one_in(3);
-    work.spec.groups = draw_groups(wiring.neurons);
-    return work;
-}
 
 /* As in a screen: some neurons driven, and a few silenced. */
 static void give_screen_inputs(sk_trial *trial, uint32_t neurons, size_t driven, double rate) {
@@ -158,6 +26,11 @@ static void small_screens(void **state) {
     rig_cases(44, 7, screen_case);
 }
 
+static void draw_change(const job *work, sk_trial_change *change) {
+    change->inputs = draw_inputs(&work->spec.params, work->wiring.neurons, change->step,
+                                 (uint32_t)(work->spec.steps - change->step), &change->input_count);
+}
+
 static void random_case(unsigned number) {
     sk_wiring wiring = draw_small_wiring(number);
     sk_network_spec spec = number % 3 ? draw_lif_spec(number) : draw_tick_spec(wiring.neurons);
@@ -171,15 +44,78 @@ static void random_case(unsigned number) {
         static const float gain = -40;
         work.spec.gains = &gain;
     }
-    for (sk_trial *trial = work.trials; trial < work.trials + work.count; trial++)
+    for (sk_trial *trial = work.trials; trial < work.trials + work.count; trial++) {
         trial->inputs =
             draw_inputs(&spec.params, wiring.neurons, 0, (uint32_t)work.spec.steps, &trial->input_count);
+        give_changes(&work, trial, 3, draw_change);
+    }
     MUST(run_job(&work, work.count));
 }
 
 static void any_model_and_inputs(void **state) {
     (void)state;
     rig_cases(66, 6, random_case);
+}
+
+static void draw_quiet_change(const job *work, sk_trial_change *change) {
+    static const sk_input_kind kinds[] = {SK_DRIVE,   SK_EVENTS,     SK_POISSON,
+                                          SK_SILENCE, SK_REFRACTORY, SK_EVENTS};
+    sk_input *inputs = NEW(sk_input, SK_COUNT_OF(kinds));
+    for (; change->input_count < SK_COUNT_OF(kinds); change->input_count++)
+        inputs[change->input_count] =
+            draw_input(&work->spec.params, kinds[change->input_count], 8, 40, change->step, 100);
+    change->inputs = inputs;
+}
+
+static void quiet_trials_with_any_inputs_and_a_readout_run_in_blocks(void **state) {
+    (void)state;
+    rig_begin();
+    job work =
+        make_job(fly_like_wiring(20000, 300000), default_spec("exp_lif").params, 10, rig_quick ? 100 : 500);
+    sk_readout_spec readout = {draw_ascending(50, 60), 50, 20, draw_matrix(5, 50, SK_BF16, true)};
+    work.spec.readout = &readout;
+    for (size_t k = 0; k < work.count; k++) {
+        sk_trial_change first = {0};
+        draw_quiet_change(&work, &first);
+        work.trials[k].inputs = first.inputs;
+        work.trials[k].input_count = first.input_count;
+        give_changes(&work, &work.trials[k], 9, draw_quiet_change);
+    }
+    MUST(run_job(&work, work.count));
+    assert_true(work.spikes > 0);
+    if (sk_device_describe(tested.device)->backend == SK_CUDA)
+        expect_number("the trials that ran in blocks", work.finished_in_blocks, work.count);
+}
+
+/* Given to the batch, or to some of its trials. */
+static void first_state_case(unsigned number) {
+    static const double over_threshold = 50;
+    sk_first_values state = {"u", SK_F64, &over_threshold, 1, draw_indices(9, 300), 9};
+    job work = make_job(draw_wiring(300, 5, 0), default_spec("exp_lif").params, 6, 50);
+    work.spec.firsts = &state;
+    work.spec.first_count = number;
+    for (size_t k = 0; !number && k < work.count; k += 2)
+        give_first_values(&work, &work.trials[k], state);
+    MUST(run_job(&work, work.count));
+    assert_true(work.spikes > 0);
+}
+
+static void trials_start_from_the_state_that_is_given(void **state) {
+    (void)state;
+    rig_cases(2, 2, first_state_case);
+}
+
+static void more_to_report_than_one_slice_can(void **state) {
+    (void)state;
+    rig_begin();
+    job work = make_job(draw_wiring(2000, 2, 0), default_spec("exp_lif").params, rig_quick ? 4 : 200, 60);
+    work.spec.spikes = work.spec.active_counts = true;
+    work.budget_ns = 0;
+    sk_input input = steady_input(SK_POISSON, draw_ascending(2000, 2000), 2000, 150);
+    for (size_t k = 0; k < work.count; k++)
+        work.trials[k] = (sk_trial){.tag = k, .seed = k, .inputs = &input, .input_count = 1};
+    MUST(run_job(&work, work.count));
+    assert_true(work.spikes > 1000 * work.count);
 }
 
 static void runaway_case(unsigned number) {
@@ -259,6 +195,9 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_screens),
         cmocka_unit_test(any_model_and_inputs),
+        cmocka_unit_test(quiet_trials_with_any_inputs_and_a_readout_run_in_blocks),
+        cmocka_unit_test(trials_start_from_the_state_that_is_given),
+        cmocka_unit_test(more_to_report_than_one_slice_can),
         cmocka_unit_test(many_trials_of_which_some_run_away),
         cmocka_unit_test(quiet_trials_overtake_those_that_run_away),
         cmocka_unit_test(too_many_spikes_are_refused),

@@ -1,6 +1,7 @@
 // Many windows in one launch. Spikes in flight stay with their sender until the window they arrive in, so the
 // arrivals are empty between slices and a graph's networks can share it.
 #include "kernels/cuda/exp_lif/round.cuh"
+#include "kernels/cuda/teams.cuh"
 
 namespace {
 
@@ -20,7 +21,7 @@ __device__ __forceinline__ void warm_up(const sk_lif_args &args, uint32_t begin,
 }
 
 template <typename Sum, typename Neuron, bool Stamped>
-__global__ void __launch_bounds__(SK_LIF_MOST_THREADS, 1) exp_lif(const __grid_constant__ sk_lif_args args) {
+__device__ __forceinline__ void run_slice(const sk_lif_args &args) {
     extern __shared__ uint4 shared_memory[];
     auto &shared = *reinterpret_cast<GridShared *>(shared_memory);
     const sk_cuda_run &run = args.run;
@@ -30,7 +31,8 @@ __global__ void __launch_bounds__(SK_LIF_MOST_THREADS, 1) exp_lif(const __grid_c
     if (threadIdx.x == HELPER_THREAD)
         shared.clear();
     shared.hubs.open(args.hubs);
-    barrier.fetch();
+    if (!barrier.begin())
+        return;
     const OwnRange range(args);
     uint32_t begin = range.begin, end = range.end;
     find_moving(args, begin, end);
@@ -57,6 +59,20 @@ __global__ void __launch_bounds__(SK_LIF_MOST_THREADS, 1) exp_lif(const __grid_c
     report_spikes(run, spike_count);
 }
 
+template <typename Sum, typename Neuron, bool Stamped>
+__global__ void __launch_bounds__(SK_LIF_MOST_THREADS, 1) exp_lif(const __grid_constant__ sk_lif_args args) {
+    run_slice<Sum, Neuron, Stamped>(args);
+}
+
+template <typename Sum>
+__global__ void __launch_bounds__(SK_LIF_MOST_THREADS, 1)
+    exp_lif_teams(const __grid_constant__ sk_cuda_teams teams) {
+    __shared__ sk_lif_args args;
+    run_members(teams, args, [&] { run_slice<Sum, FullNeuron, false>(args); });
+}
+
+constexpr void (*team_kernels[])(sk_cuda_teams) = {exp_lif_teams<int32_t>, exp_lif_teams<int64_t>};
+
 using Kernel = void (*)(sk_lif_args);
 
 // Plain, plain with the timeline, and full. Sums of 64 bits are rare enough to need only the last.
@@ -75,11 +91,13 @@ cudaError_t sk_lif_prepare(bool wide, bool *two_fit) {
             return code;
         *two_fit &= blocks >= 2;
     }
-    return cudaSuccess;
+    int blocks;
+    return blocks_per_sm(team_kernels[wide], SK_LIF_MOST_THREADS, sizeof(GridShared), &blocks);
 }
 
-cudaError_t sk_lif_launch(const sk_lif_args *args, uint32_t blocks, uint32_t threads, cudaStream_t stream) {
+sk_cuda_kernel sk_lif_kernel(const sk_lif_args *args, bool for_teams, uint32_t blocks, uint32_t threads) {
     bool full = args->has_timed_events || args->has_drives || args->run.samples;
     Kernel kernel = args->wiring.wide ? wide_kernel : narrow_kernels[full ? 2 : args->run.marks != nullptr];
-    return launch_resident(kernel, *args, blocks, threads, sizeof(GridShared), stream);
+    return sk_cuda_kernel_of(for_teams ? (void *)team_kernels[args->wiring.wide] : (void *)kernel, blocks,
+                             threads, sizeof(GridShared));
 }

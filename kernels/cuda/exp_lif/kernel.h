@@ -2,6 +2,7 @@
 #ifndef SPIKED_KERNELS_CUDA_EXP_LIF_KERNEL_H
 #define SPIKED_KERNELS_CUDA_EXP_LIF_KERNEL_H
 
+#include "kernels/cuda/call.h"
 #include "kernels/cuda/exp_lif/hubs.h"
 #include "kernels/cuda/exp_lif/wiring.h"
 
@@ -33,7 +34,7 @@ typedef struct {
 
 /* Loads the kernels, and says whether the blocks of two trials fit on an SM. */
 cudaError_t sk_lif_prepare(bool wide, bool *two_fit);
-cudaError_t sk_lif_launch(const sk_lif_args *args, uint32_t blocks, uint32_t threads, cudaStream_t stream);
+sk_cuda_kernel sk_lif_kernel(const sk_lif_args *args, bool for_teams, uint32_t blocks, uint32_t threads);
 
 SK_END_C
 

@@ -38,7 +38,7 @@ static inline size_t sk_lif_sums_bytes(bool wide, size_t neurons) {
     return neurons * SK_LIF_INPUT_WORDS * (wide ? sizeof(int64_t) : sizeof(int32_t));
 }
 
-sk_lif_wiring sk_lif_wiring_of(const sk_network *network);
+void sk_lif_describe_wiring(const sk_network *network, sk_lif_wiring *wiring);
 
 extern const sk_block_trials_ops sk_lif_block_trials;
 

@@ -27,21 +27,21 @@ static uint32_t records_per_edge(const sk_stage *stage) {
     return stage->order == SK_SUMMED ? stage->term_count : sk_takes_delivery(stage);
 }
 
-/* The addresses hold only while the projection is held. */
-static sk_gpu_route route_of(builder *b, uint32_t index) {
-    const sk_stage *stage = &b->instance->program->stages[index];
-    const sk_edges *edges = &b->instance->edges[stage->projection];
-    const sk_gpu_action *action = &b->layout->stages[index];
+sk_gpu_route sk_gpu_route_of(const sk_instance *instance, uint32_t stage_index) {
+    const sk_gpu_layout *layout = instance->own;
+    const sk_stage *stage = &instance->program->stages[stage_index];
+    const sk_edges *edges = &instance->edges[stage->projection];
+    const sk_gpu_action *action = &layout->stages[stage_index];
     bool from_source = stage->over == SK_OVER_SOURCE_EVENT;
-    sk_gpu_route route = {b->layout->args.shape,
-                          sk_gpu_source_of(b->instance, stage->event),
-                          b->layout->first_tiles[sk_owners_of(b->instance->program, stage)],
+    sk_gpu_route route = {layout->args.shape,
+                          sk_gpu_source_of(instance, stage->event),
+                          layout->first_tiles[sk_owners_of(instance->program, stage)],
                           edges->count,
                           from_source ? edges->i : edges->j,
                           from_source ? edges->j : edges->i,
                           action->ages};
     if (action->ages.least < action->ages.most)
-        route.ages.delays = sk_gpu_array_of(b->instance, stage->delay_field);
+        route.ages.delays = sk_gpu_array_of(instance, stage->delay_field);
     return route;
 }
 
@@ -56,7 +56,7 @@ static sk_status measure_trigger(builder *b, uint32_t index, sk_error *error) {
         SK_TRY(sk_gpu_measure_delays(b->instance, stage->delay_field, &least, &most, error));
     SK_TRY(sk_instance_note_delays(b->instance, index, least, most, error));
     action->ages = (sk_gpu_ages){{0}, stage->lag, (uint32_t)least + stage->lag, (uint32_t)most + stage->lag};
-    sk_gpu_route route = route_of(b, index);
+    sk_gpu_route route = sk_gpu_route_of(b->instance, index);
     action->ages = route.ages;
     action->source = route.source;
     action->senders = route.senders;
@@ -191,7 +191,7 @@ static sk_status write_records(builder *b, uint32_t index, sk_error *error) {
     const sk_program *program = b->instance->program;
     const sk_stage *stage = &program->stages[index];
     const sk_gpu_delivery *delivery = &b->layout->args.delivery;
-    sk_gpu_route route = route_of(b, index);
+    sk_gpu_route route = sk_gpu_route_of(b->instance, index);
     if (stage->order != SK_SUMMED)
         return sk_gpu_write_marks(b->instance, &route, &b->layout->stages[index], delivery, error);
     for (uint32_t k = stage->first_term; k < stage->first_term + stage->term_count; k++)

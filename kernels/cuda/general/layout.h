@@ -6,6 +6,8 @@
 #include "kernels/cuda/general/records.h"
 #include "kernels/cuda/general/source.h"
 
+SK_BEGIN_C
+
 #define SK_GPU_MAX_SERIAL (UINT64_C(1) << 26) /* operations that one thread may have to run in a step */
 
 /* A projection's edges by source or by target, on the device. */
@@ -23,6 +25,7 @@ typedef struct {
     sk_schedule schedule;
     sk_gpu_source_code source;
     sk_gpu_kernel kernel;
+    sk_gpu_kernel team_kernel; /* compiled only for networks that are stepped together */
     uint32_t threads;
     uint64_t step_cycles;  /* a guess, for one block */
     uint32_t *first_tiles; /* by population */
@@ -49,6 +52,9 @@ sk_status sk_gpu_plan_exchanges(const sk_instance *instance, sk_error *error);
 /* delivery.c: fills in the layout's stages and columns, and its args' delivery and history. */
 sk_status sk_gpu_make_delivery(sk_instance *instance, sk_error *error);
 
+/* Of a stage that events trigger. The addresses hold only while its projection is held. */
+sk_gpu_route sk_gpu_route_of(const sk_instance *instance, uint32_t stage_index);
+
 /* edge_index.c: made on the first call. The projection is held. */
 sk_status sk_gpu_index_edges(const sk_instance *instance, uint32_t projection, bool by_source,
                              sk_edge_index *index, sk_error *error);
@@ -56,6 +62,12 @@ sk_status sk_gpu_index_edges(const sk_instance *instance, uint32_t projection, b
 /* tables.c: the rest of the args. */
 sk_status sk_gpu_make_tables(const sk_instance *instance, sk_error *error);
 sk_gpu_watch sk_gpu_watch_of(const sk_instance *instance, uint32_t index);
+sk_status sk_gpu_describe_population(const sk_instance *instance, uint32_t index, uint32_t routine,
+                                     const uint64_t *operands, sk_pool *pool, sk_gpu_population *made,
+                                     sk_error *error);
+
+/* trials/batch.c */
+extern const struct sk_block_trials_ops sk_gpu_block_trials;
 
 static inline sk_gpu_layout *sk_gpu_layout_of(const sk_instance *instance) {
     return (sk_gpu_layout *)instance->own;
@@ -63,14 +75,15 @@ static inline sk_gpu_layout *sk_gpu_layout_of(const sk_instance *instance) {
 
 static inline sk_gpu_source sk_gpu_source_of(const sk_instance *instance, uint32_t event) {
     const sk_gpu_layout *layout = sk_gpu_layout_of(instance);
-    return (sk_gpu_source){layout->first_tiles[instance->program->events[event].population],
-                           layout->schedule.events[event].channel};
+    sk_gpu_source source = {layout->first_tiles[instance->program->events[event].population],
+                            layout->schedule.events[event].channel};
+    return source;
 }
 
 /* Sets the pointer at `pointer` to a copy on the device. */
 static inline sk_status sk_gpu_upload(sk_pool *pool, const void *from, size_t bytes, void *pointer,
                                       sk_error *error) {
-    sk_buffer copy = {.bytes = bytes, .device = pool->device};
+    sk_buffer copy = {NULL, bytes, pool->device, NULL, false};
     SK_TRY(sk_pool_take(pool, bytes, (void *)&copy.data, error));
     memcpy(pointer, (void *)&copy.data, sizeof copy.data);
     return sk_buffer_write(&copy, from, error);
@@ -78,5 +91,7 @@ static inline sk_status sk_gpu_upload(sk_pool *pool, const void *from, size_t by
 
 #define SK_GPU_UPLOAD(pool, pointer, from, count, error) \
     sk_gpu_upload(pool, from, (size_t)(count) * sizeof *(pointer), (void *)&(pointer), error)
+
+SK_END_C
 
 #endif

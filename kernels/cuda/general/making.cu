@@ -14,29 +14,37 @@ constexpr uint64_t PIECE_COST = 1 << 30;
 
 struct Step {
     sk_instruction instruction;
-    sk_gpu_array field;
+    sk_gpu_arrays field;
+    bool is_by_rank; // as a workspace's own field of edges is
 };
 
 struct Place {
-    uint64_t step;
+    uint64_t seed, step;
     uint32_t element, i, j;
     const int16_t *graph_weights;
+    uint32_t workspace, rank; // among the elements that are computed
 };
 
 struct Expression {
     const Step *steps;
     uint32_t count, result;
     double dt_ms;
-    uint64_t seed;
     sk_value *spilled;
     uint64_t piece; // the most threads that may compute it at once
 
     __device__ sk_value at(uint64_t thread, Place place) const;
 };
 
+static __device__ sk_gpu_array in_workspace(const sk_gpu_arrays &arrays, uint32_t workspace) {
+    return {static_cast<const char *>(arrays.values.data) + workspace * arrays.stride, arrays.values.type,
+            arrays.values.count};
+}
+
 static __device__ sk_value load(const Step &step, const Place &place, int64_t index) {
     sk_via via = (sk_via)step.instruction.via;
-    uint64_t k = via == SK_VIA_SELF     ? place.element
+    const sk_gpu_array field = in_workspace(step.field, place.workspace);
+    uint64_t k = step.is_by_rank        ? place.rank
+                 : via == SK_VIA_SELF   ? place.element
                  : via == SK_VIA_SOURCE ? place.i
                  : via == SK_VIA_TARGET ? place.j
                  : via == SK_VIA_INDEX  ? (uint64_t)index
@@ -44,8 +52,8 @@ static __device__ sk_value load(const Step &step, const Place &place, int64_t in
     sk_value value;
     if (step.instruction.op == SK_OP_POSITION)
         value.integer = (int64_t)k;
-    else if (k < step.field.count)
-        value = sk_gpu_value_at(&step.field, k);
+    else if (k < field.count)
+        value = sk_gpu_value_at(&field, k);
     else
         value.integer = step.instruction.type == SK_REAL ? 0x7FF8000000000000 : 0;
     return value;
@@ -71,7 +79,7 @@ __device__ __noinline__ sk_value Expression::at(uint64_t thread, Place place) co
             given[a] = values[instruction.arguments[a] * stride];
         const double A = given[0].real, B = given[1].real, C = given[2].real;
         const int64_t I = given[0].integer, J = given[1].integer, K = given[2].integer;
-        const sk_draw AT = {seed, place.step, instruction.of, place.element};
+        const sk_draw AT = {place.seed, place.step, instruction.of, place.element};
         switch (instruction.op) {
         case SK_OP_LOAD:
         case SK_OP_POSITION:
@@ -97,16 +105,19 @@ struct Uploaded {
     Expression expression;
 
     // There are so many threads, and each computes it so many times.
-    sk_status make(const sk_instance *instance, const sk_block &block, uint64_t seed, uint64_t threads,
-                   uint32_t times, sk_error *error) {
+    sk_status make(const sk_instance *instance, const sk_block &block, const sk_gpu_arrays *fields,
+                   uint64_t threads, uint32_t times, sk_error *error) {
         Step *made = static_cast<Step *>(calloc(block.count, sizeof *made));
         if (!made)
             return sk_fail_host_memory(error, "an expression");
         uint64_t cost = 0;
         for (uint32_t k = 0; k < block.count; k++) {
             made[k].instruction = block.code[k];
-            if (block.code[k].op == SK_OP_LOAD)
-                made[k].field = sk_gpu_array_of(instance, block.code[k].of);
+            if (uint32_t field = block.code[k].of; block.code[k].op == SK_OP_LOAD) {
+                made[k].field = fields ? fields[field] : sk_gpu_arrays{sk_gpu_array_of(instance, field), 0};
+                made[k].is_by_rank =
+                    made[k].field.stride && instance->program->fields[field].scope == SK_PER_EDGE;
+            }
             cost += 30 + sk_cost_of((sk_op)block.code[k].op);
         }
         sk_status status = steps.make(instance, block.count, made, error);
@@ -117,58 +128,76 @@ struct Uploaded {
             piece = sk_min(piece, SPILLED_VALUES / block.count);
             SK_TRY(spilled.make(instance, piece * block.count, nullptr, error));
         }
-        expression = {steps.data(), block.count,    block.result, instance->program->dt_ms,
-                      seed,         spilled.data(), piece};
+        expression = {steps.data(),   block.count, block.result, instance->program->dt_ms,
+                      spilled.data(), piece};
         return SK_OK;
     }
 };
 
-static __device__ Place place_of(const sk_edges &edges, uint32_t element) {
-    return {0, element, edges.i ? edges.i[element] : element, edges.j ? edges.j[element] : 0,
-            edges.graph_weights};
+// Returns it as it is kept.
+static __device__ sk_value store(const sk_gpu_array &array, uint32_t k, sk_value value) {
+    void *values = const_cast<void *>(array.data);
+    if (array.type == SK_FIELD_F32)
+        value.real = static_cast<float *>(values)[k] = (float)value.real;
+    else if (array.type == SK_FIELD_I32)
+        static_cast<int32_t *>(values)[k] = (int32_t)value.integer;
+    else if (array.type == SK_FIELD_BOOL)
+        static_cast<uint8_t *>(values)[k] = (uint8_t)value.integer;
+    else
+        static_cast<sk_value *>(values)[k] = value;
+    return value;
+}
+
+sk_status sk_gpu_compute(const sk_instance *instance, const sk_gpu_computation *given, sk_error *error) {
+    const sk_gpu_computation job = *given;
+    const sk_edges edges = job.projection == SK_NONE ? sk_edges{} : instance->edges[job.projection];
+    const uint64_t count = job.into.values.count, threads = count * (job.starts ? job.start_count : 1);
+    Uploaded uploaded;
+    SK_TRY(uploaded.make(instance, job.block, job.fields, threads, 1, error));
+    const Expression expression = uploaded.expression;
+    return for_each(instance, threads, expression.piece, error, [=] __device__(uint64_t thread) {
+        const sk_gpu_start start = job.starts ? job.starts[thread / count] : sk_gpu_start{};
+        const uint32_t k = (uint32_t)(job.starts ? thread % count : thread);
+        const uint32_t element = job.elements ? job.elements[k] : job.first + k;
+        const Place place = {job.takes_their_seeds ? start.seed : job.seed,
+                             0,
+                             element,
+                             edges.i ? edges.i[element] : element,
+                             edges.j ? edges.j[element] : 0,
+                             edges.graph_weights,
+                             start.workspace,
+                             k};
+        sk_value value = store(in_workspace(job.into, start.workspace), k, expression.at(thread, place));
+        if (job.unfit && job.into.values.type <= SK_FIELD_F32 && value.real - value.real != 0)
+            atomicMax(job.unfit + start.workspace, ~element);
+    });
 }
 
 sk_status sk_gpu_evaluate(sk_instance *instance, uint32_t index, uint64_t seed, sk_error *error) {
     const sk_program_field &field = instance->program->fields[index];
-    const sk_edges edges = field.scope == SK_PER_EDGE ? instance->edges[field.projection] : sk_edges{};
-    const uint32_t count = sk_instance_count(instance, index);
-    uint32_t unfit = SK_NONE;
-    Uploaded uploaded;
     Scratch<uint32_t> found;
-    SK_TRY(uploaded.make(instance, field.first, seed, count, 1, error));
-    SK_TRY(found.make(instance, 1, &unfit, error));
-    const Expression first = uploaded.expression;
-    const sk_field_type type = field.type;
-    void *values = instance->fields[index];
-    uint32_t *first_unfit = field.unchecked ? nullptr : found.data();
-    SK_TRY(for_each(instance, count, first.piece, error, [=] __device__(uint64_t k) {
-        sk_value value = first.at(k, place_of(edges, (uint32_t)k));
-        if (type == SK_FIELD_F64)
-            static_cast<double *>(values)[k] = value.real;
-        else if (type == SK_FIELD_F32)
-            value.real = static_cast<float *>(values)[k] = (float)value.real;
-        else if (type == SK_FIELD_I32)
-            static_cast<int32_t *>(values)[k] = (int32_t)value.integer;
-        else if (type == SK_FIELD_I64)
-            static_cast<int64_t *>(values)[k] = value.integer;
-        else
-            static_cast<uint8_t *>(values)[k] = (uint8_t)value.integer;
-        if (first_unfit && type <= SK_FIELD_F32 && value.real - value.real != 0)
-            atomicMin(first_unfit, (uint32_t)k);
-    }));
+    SK_TRY(found.make(instance, 1, nullptr, error));
+    sk_gpu_computation job = {};
+    job.block = field.first;
+    job.projection = field.scope == SK_PER_EDGE ? field.projection : SK_NONE;
+    job.seed = seed;
+    job.into.values = sk_gpu_array_of(instance, index);
+    job.unfit = field.unchecked ? nullptr : found.data();
+    uint32_t unfit;
+    SK_TRY(sk_gpu_compute(instance, &job, error));
     SK_TRY(sk_buffer_read(&found.buffer, &unfit, error));
-    return unfit == SK_NONE ? SK_OK : sk_fail_first_value(instance->program, index, unfit, error);
+    return unfit ? sk_fail_first_value(instance->program, index, ~unfit, error) : SK_OK;
 }
 
 sk_status sk_gpu_compute_amounts(const sk_instance *instance, const sk_sum_term *term, uint32_t first,
                                  uint32_t count, double *amounts, sk_error *error) {
-    Uploaded uploaded;
-    SK_TRY(uploaded.make(instance, term->amount, instance->program->seed, count, 1, error));
-    const Expression amount = uploaded.expression;
-    const sk_edges edges = instance->edges[instance->program->stages[term->stage].projection];
-    return for_each(instance, count, amount.piece, error, [=] __device__(uint64_t k) {
-        amounts[k] = amount.at(k, place_of(edges, first + (uint32_t)k)).real;
-    });
+    sk_gpu_computation job = {};
+    job.block = term->amount;
+    job.projection = instance->program->stages[term->stage].projection;
+    job.seed = instance->program->seed;
+    job.into.values = {amounts, SK_FIELD_F64, count};
+    job.first = first;
+    return sk_gpu_compute(instance, &job, error);
 }
 
 // ---- Rules. Those that cannot tell their number of edges count them on one pass and write them on a second.
@@ -185,13 +214,15 @@ static __device__ void put_edge(const sk_edges &edges, uint32_t edge, sk_pair pa
 // `next` holds the number of each run's next edge, and begins as zeros.
 sk_status sk_gpu_test_pairs(const sk_instance *instance, sk_rule rule, Expression probability, sk_edges edges,
                             uint32_t *next, uint64_t runs, sk_error *error) {
+    const uint64_t seed = instance->program->seed;
     return for_each(instance, runs, probability.piece, error, [=] __device__(uint64_t run) {
         uint64_t pairs = (uint64_t)rule.sources.count * rule.targets.count;
         for (uint64_t k = run * PAIRS_AT_ONCE; k < sk_min((run + 1) * PAIRS_AT_ONCE, pairs); k++) {
             sk_pair pair = {sk_end_member(&rule.sources, (uint32_t)(k / rule.targets.count)),
                             sk_end_member(&rule.targets, (uint32_t)(k % rule.targets.count))};
-            if (sk_rule_accepts(&rule, pair,
-                                probability.at(run, {pair.i, pair.j, pair.i, pair.j, nullptr}).real))
+            if (sk_rule_accepts(
+                    &rule, pair,
+                    probability.at(run, {seed, pair.i, pair.j, pair.i, pair.j, nullptr, 0, 0}).real))
                 put_edge(edges, next[run]++, pair);
         }
     });
@@ -232,8 +263,8 @@ static sk_status wire_in_two_passes(sk_instance *instance, uint32_t projection, 
     Scratch<uint32_t> next;
     SK_TRY(next.make(instance, runs, nullptr, error));
     if (tests)
-        SK_TRY(probability.make(instance, instance->program->projections[projection].probability,
-                                instance->program->seed, runs, PAIRS_AT_ONCE, error));
+        SK_TRY(probability.make(instance, instance->program->projections[projection].probability, nullptr,
+                                runs, PAIRS_AT_ONCE, error));
     auto pass = [&](sk_edges edges) {
         return tests ? sk_gpu_test_pairs(instance, rule, probability.expression, edges, next.data(), runs,
                                          error)

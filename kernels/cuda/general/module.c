@@ -75,16 +75,22 @@ static void destroy(module *gone) {
     free(gone);
 }
 
-sk_status sk_gpu_kernel_launch(const sk_gpu_kernel *kernel, sk_gpu_args *args, uint32_t threads,
-                               uint32_t shared_bytes, cudaStream_t stream, sk_error *error) {
-    void *arguments[] = {args};
-    CUfunction function = kernel->module->function;
+static sk_status launch(const sk_cuda_kernel *kernel, const void *args, cudaStream_t stream,
+                        sk_error *error) {
+    void *arguments[] = {(void *)args};
+    CUfunction function = (CUfunction)kernel->code;
     CUresult result =
-        args->shape.blocks == 1
-            ? driver.cuLaunchKernel(function, 1, 1, 1, threads, 1, 1, shared_bytes, stream, arguments, NULL)
-            : driver.cuLaunchCooperativeKernel(function, args->shape.blocks, 1, 1, threads, 1, 1,
-                                               shared_bytes, stream, arguments);
+        kernel->blocks == 1
+            ? driver.cuLaunchKernel(function, 1, kernel->teams, 1, kernel->threads, 1, 1,
+                                    kernel->shared_bytes, stream, arguments, NULL)
+            : driver.cuLaunchCooperativeKernel(function, kernel->blocks, kernel->teams, 1, kernel->threads, 1,
+                                               1, kernel->shared_bytes, stream, arguments);
     return check(result, SK_DEVICE_FAILED, "launching the description's kernel", error);
+}
+
+sk_cuda_kernel sk_gpu_kernel_on_grid(const sk_gpu_kernel *kernel, uint32_t blocks, uint32_t threads,
+                                     size_t shared_bytes) {
+    return (sk_cuda_kernel){launch, kernel->module->function, blocks, 1, threads, (uint32_t)shared_bytes};
 }
 
 /* ---- The cache ---- */

@@ -3,6 +3,7 @@
 #ifndef SPIKED_KERNELS_CUDA_GENERAL_MODULE_H
 #define SPIKED_KERNELS_CUDA_GENERAL_MODULE_H
 
+#include "kernels/cuda/call.h"
 #include "kernels/cuda/general/compiler.h"
 #include "kernels/cuda/general/tables.h"
 
@@ -26,8 +27,8 @@ sk_status sk_gpu_kernel_await(sk_gpu_kernel *kernel, sk_device *device, const ch
 
 void sk_gpu_kernel_release(sk_gpu_kernel *kernel);
 
-sk_status sk_gpu_kernel_launch(const sk_gpu_kernel *kernel, sk_gpu_args *args, uint32_t threads,
-                               uint32_t shared_bytes, cudaStream_t stream, sk_error *error);
+sk_cuda_kernel sk_gpu_kernel_on_grid(const sk_gpu_kernel *kernel, uint32_t blocks, uint32_t threads,
+                                     size_t shared_bytes);
 
 SK_END_C
 

@@ -80,6 +80,7 @@ static void write_neuron_stage(sk_writer *writer, uint32_t index) {
         sk_write_load(writer, writer->program->field_count + stage->event, SK_VIA_SELF);
         fputs(") ", out);
     } else if (stage->every > 1) {
+        writer->can_rest = false;
         fputs("if (c.step(at) % ", out);
         sk_write_operand(writer, out, SK_OPERAND_NUMBER, stage->every);
         fputs(" == ", out);
@@ -105,7 +106,7 @@ static void write_sum(sk_writer *writer, uint32_t index) {
     bool is_f32 = writer->program->fields[sum->field].type == SK_FIELD_F32;
     fprintf(out, ") { double x = %s(", is_f32 ? "(float)" : "");
     sk_write_load(writer, sum->field, SK_VIA_SELF);
-    fputs(" + total * sk_from_bits_f64(", out);
+    fputs(" + total * unit_of(", out);
     sk_write_operand(writer, out, SK_OPERAND_UNIT, index);
     fputs(")); ", out);
     sk_write_store(writer, sum->field, SK_VIA_SELF, "x");
@@ -122,13 +123,19 @@ static void write_end_of_step(sk_writer *writer, const sk_population *population
     const sk_program_field *fields = writer->program->fields;
     const uint32_t first = population->first_field, end = first + population->field_count;
     FILE *out = writer->out;
-    fputs("if (RARELY((!QUIET && n.probe != SK_NONE)", out);
+    fputs(writer->purpose == SK_FOR_TRIALS ? "c.evicts |= false"
+                                           : "if (RARELY((!QUIET && n.probe != SK_NONE)",
+          out);
     for (uint32_t k = first; k < end; k++)
         if (changes_in_register(writer, k) && sk_must_stay_finite(&fields[k])) {
             fputs(" | !is_finite(", out);
             sk_write_load(writer, k, SK_VIA_SELF);
             fputs(")", out);
         }
+    if (writer->purpose == SK_FOR_TRIALS) {
+        fputs(";\n", out);
+        return;
+    }
     fputs(")) {\nuint32_t probed = n.probe == SK_NONE ? SK_NONE : c.args.probes[n.probe].own_field;\n"
           "uint32_t faulty = SK_NONE;\ndouble x, value = 0;\n",
           out);
@@ -182,14 +189,14 @@ static bool write_population(generator *g, uint32_t population) {
     sk_writer *writer = &g->writer;
     FILE *routine = g->routine.file;
     write_steps(writer, population);
-    sk_write_transfers(writer, writer->before, true);
+    sk_write_loads(writer, writer->before);
     const char *before = take_text(&g->before), *steps = take_text(&g->out),
                *opening = take_text(&g->opening);
     if (!before || !steps || !opening)
         return false;
     fprintf(routine,
             "INLINE void load(Context &c, Neuron &n, Held &held, uint32_t phases) {\n%s"
-            "const uint32_t neuron = index_of(n);\nbool draws_nothing = true;\n%s"
+            "bool draws_nothing = true;\n%s"
             "n.quiet = is_quiet(c, n, draws_nothing);\n}\n",
             names, before);
     fprintf(routine,
@@ -199,7 +206,7 @@ static bool write_population(generator *g, uint32_t population) {
     fprintf(
         routine,
         "auto loop = [&](auto kind) {\nconstexpr bool QUIET = decltype(kind)::QUIET;\nMoment at = span.at;\n"
-        "uint32_t *cells = QUIET ? nullptr : kept(c.cell(0, n.slot));\n"
+        "auto cells = cells_of<QUIET>(c, n);\n"
         "#pragma unroll 1\nfor (uint32_t phase = span.phase, end = phase + span.length, bit = 1;;) {\n%s"
         "if (ACTS || end <= PHASES) break;\nphase = 0, end -= PHASES, bit *= 2, at = c.after(at);\n}\n};\n"
         "if constexpr (%d && !ACTS) { if (quiet) loop(Loop<true>()); else loop(Loop<false>()); }\n"
@@ -208,7 +215,11 @@ static bool write_population(generator *g, uint32_t population) {
     write_events(writer, routine, &writer->program->populations[population], SK_NONE, EMIT);
     fputs("}\n", routine);
     fprintf(routine, "INLINE void store(Context &c, Neuron &n, Held &held, uint32_t phases) {\n%s", names);
-    sk_write_transfers(writer, routine, false);
+    sk_write_stores(writer, routine);
+    if (writer->purpose == SK_FOR_TRIALS) {
+        fprintf(routine, "}\nINLINE void compare(Context &c, Neuron &n, Held &held) {\n%s", names);
+        sk_write_comparisons(writer, routine);
+    }
     const char *fill = take_text(&g->fill), *ahead = take_text(&g->ahead);
     if (!fill || !ahead)
         return false;
@@ -252,13 +263,14 @@ static sk_status add_routine(generator *g, uint32_t call, sk_error *error) {
     const sk_program *program = writer->program;
     writer->holds = call < program->population_count;
     uint32_t stage = writer->holds ? 0 : writer->schedule->actions[call - program->population_count];
-    g->source->calls[call] = (sk_gpu_call){SK_NONE, writer->operand_count};
+    g->source->calls[call] = (sk_gpu_call){SK_NONE, writer->operand_count, false};
     if (stage == SK_NONE)
         return SK_OK;
     writer->begun++;
     writer->first_operand = writer->operand_count;
     writer->operations = writer->inlined_cost = writer->held_count = writer->common_count = 0;
     writer->phase = SK_NONE;
+    writer->can_rest = true;
     memset(writer->held, 0, sizeof writer->held);
     bool written = writer->holds ? write_population(g, call) : write_action(g, &program->stages[stage]);
     const char *code = written ? take_text(&g->routine) : NULL;
@@ -266,6 +278,7 @@ static sk_status add_routine(generator *g, uint32_t call, sk_error *error) {
     while (code && same < g->routine_count && strcmp(g->routines[same], code) != 0)
         same++;
     g->source->calls[call].routine = same;
+    g->source->calls[call].can_rest = writer->can_rest;
     if (code && same < g->routine_count)
         return SK_OK;
     if (!code || !(g->routines[g->routine_count++] = strdup(code)))
@@ -291,15 +304,23 @@ static void write_choice(generator *g, const char *function, const char *paramet
 }
 
 static bool write_kernel(generator *g) {
+    static const struct {
+        const char *header, *bounds, *args, *loop;
+    } forms[] = {
+        [SK_FOR_ONE] = {"slice", "SK_GPU_MOST_THREADS, 1", "sk_gpu_args", "run_slice"},
+        [SK_FOR_TEAMS] = {"slice", "SK_GPU_MOST_THREADS, 1", "sk_cuda_teams", "run_slices"},
+        [SK_FOR_TRIALS] = {"trial", "SK_TRIAL_THREADS, SK_TRIAL_BLOCKS_PER_SM", "sk_trial_args", "run_trial"},
+    };
+    const sk_gpu_purpose purpose = g->writer.purpose;
     const sk_schedule *schedule = g->writer.schedule;
     const uint32_t *held = g->writer.most_held;
     const char *functions = take_text(&g->functions);
     FILE *out = g->out.file;
     fprintf(out,
-            "#include \"kernels/cuda/general/device/slice.cuh\"\n"
+            "#include \"kernels/cuda/general/device/%s.cuh\"\n"
             "constexpr uint32_t PHASES = %u;\nconstexpr bool ACTS = %d;\n"
             "struct Held { double real[%u]; int64_t integer[%u]; int32_t word[%u]; };\n%s",
-            schedule->phase_count, schedule->action_count > 0, held[SK_HELD_REAL] + 1,
+            forms[purpose].header, schedule->phase_count, schedule->action_count > 0, held[SK_HELD_REAL] + 1,
             held[SK_HELD_INTEGER] + 1, held[SK_HELD_WORD] + 1, functions ? functions : "");
     for (uint32_t k = 0; k < g->routine_count; k++)
         fprintf(out, "struct Routine%u {\n%s};\n", k, g->routines[k]);
@@ -312,10 +333,14 @@ static bool write_kernel(generator *g) {
     write_choice(g, "run", ", Neuron &n, Held &held, Span span", ", n, held, span");
     write_choice(g, "draw", ", Neuron &n, Held &held, Span span", ", n, held, span");
     write_choice(g, "store", ", Neuron &n, Held &held, uint32_t phases", ", n, held, phases");
-    write_choice(g, "act", ", const sk_gpu_action &action", ", action");
-    fputs("};\nextern \"C\" __global__ void __launch_bounds__(SK_GPU_MOST_THREADS, 1)\n" SK_GPU_KERNEL_NAME
-          "(const __grid_constant__ sk_gpu_args args) { run_slice<Program>(args); }\n",
-          out);
+    if (purpose == SK_FOR_TRIALS)
+        write_choice(g, "compare", ", Neuron &n, Held &held", ", n, held");
+    else
+        write_choice(g, "act", ", const sk_gpu_action &action", ", action");
+    fprintf(out,
+            "};\nextern \"C\" __global__ void __launch_bounds__(%s)\n" SK_GPU_KERNEL_NAME
+            "(const __grid_constant__ %s args) { %s<Program>(args); }\n",
+            forms[purpose].bounds, forms[purpose].args, forms[purpose].loop);
     if (!functions || !take_text(&g->out) || !take_text(&g->operands))
         return false;
     g->source->operand_count = g->writer.operand_count;
@@ -344,10 +369,10 @@ static sk_status generate(generator *g, sk_error *error) {
     return write_kernel(g) ? SK_OK : sk_fail_host_memory(error, "a kernel's source");
 }
 
-sk_status sk_gpu_source_write(const sk_program *program, const sk_schedule *schedule,
+sk_status sk_gpu_source_write(const sk_program *program, const sk_schedule *schedule, sk_gpu_purpose purpose,
                               sk_gpu_source_code *source, sk_error *error) {
     *source = (sk_gpu_source_code){0};
-    generator g = {.writer = {program, schedule, .operands = NULL}, .source = source};
+    generator g = {.writer = {program, schedule, purpose, .operands = NULL}, .source = source};
     sk_status status = generate(&g, error);
     text *texts[] = {&g.operands, &g.functions, &g.out, &g.before, &g.fill, &g.ahead, &g.opening, &g.routine};
     for (size_t k = 0; k < SK_COUNT_OF(texts); k++)

@@ -1,5 +1,6 @@
 /* A described network's life on a GPU, and its slices. Its kernel compiles while it is being wired. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "kernels/cuda/general/layout.h"
 #include "kernels/cuda/lane.h"
@@ -19,7 +20,7 @@ static sk_status open_instance(sk_instance *instance, sk_error *error) {
     layout->lasting = layout->prepared = sk_network_pool(instance->network);
     layout->args.dt_ms = program->dt_ms;
     SK_TRY(sk_schedule_make(program, &layout->schedule, error));
-    SK_TRY(sk_gpu_source_write(program, &layout->schedule, &layout->source, error));
+    SK_TRY(sk_gpu_source_write(program, &layout->schedule, SK_FOR_ONE, &layout->source, error));
     SK_TRY(sk_gpu_kernel_request(&layout->kernel, layout->lasting.device, layout->source.text, error));
     sk_gpu_choose_shape(instance);
     for (uint32_t k = 0; k < program->event_count; k++)
@@ -31,6 +32,7 @@ static sk_status open_instance(sk_instance *instance, sk_error *error) {
 static void close_instance(sk_instance *instance) {
     sk_gpu_layout *layout = instance->own;
     sk_gpu_kernel_release(&layout->kernel);
+    sk_gpu_kernel_release(&layout->team_kernel);
     sk_gpu_source_free(&layout->source);
     sk_schedule_free(&layout->schedule);
     sk_pool_free(&layout->lasting);
@@ -124,26 +126,45 @@ static sk_status send_probes(sk_lane *lane, sk_error *error) {
                  : SK_OK;
 }
 
-static sk_status run(sk_lane *lane, void *common) {
+static sk_status run(sk_lane *lane, void *given) {
     sk_gpu_layout *layout = lane->network->instance->own;
-    sk_cuda_lane *own = sk_cuda_lane_of(lane);
-    sk_error *error = &lane->result->error;
+    sk_cuda_call *call = given;
     if (!has_same_probes(layout, &lane->slice))
-        SK_TRY(send_probes(lane, error));
-    sk_gpu_args args = layout->args;
-    layout->args.was_faulty = false;
-    args.run = *(const sk_cuda_run *)common;
-    args.host_fault = &sk_cuda_outcome_of(own)->fault;
-    args.probe_phase = (uint32_t)(args.run.first_step % args.run.probe_every);
+        SK_TRY(send_probes(lane, &lane->result->error));
+    sk_gpu_args *args = SK_CUDA_ARGS(call, sk_gpu_args);
+    memcpy(&args->run + 1, &layout->args.run + 1, sizeof *args - sizeof args->run);
+    args->host_fault = call->outcome ? &call->outcome->fault : NULL;
+    args->probe_phase = (uint32_t)(args->run.first_step % args->run.probe_every);
     const sk_inputs *inputs = &lane->network->inputs.host;
     for (uint32_t k = 0; k < inputs->table_count; k++)
-        args.has_timed_events |= inputs->tables[k].event_count > 0;
-    size_t ring_bytes = (size_t)args.delivery.rows * args.delivery.width * sizeof(uint32_t);
-    args.ring_is_shared = sizeof(sk_gpu_shared) + ring_bytes <= sk_gpu_shared_room(lane->device) &&
-                          args.run.steps >= STEPS_WORTH_COPYING_THE_RING;
-    size_t shared_bytes = sizeof(sk_gpu_shared) + (args.ring_is_shared ? ring_bytes : 0);
-    return sk_gpu_kernel_launch(&layout->kernel, &args, layout->threads, (uint32_t)shared_bytes, own->stream,
-                                error);
+        args->has_timed_events |= inputs->tables[k].event_count > 0;
+    size_t ring_bytes = (size_t)args->delivery.rows * args->delivery.width * sizeof(uint32_t);
+    args->ring_is_shared = sizeof(sk_gpu_shared) + ring_bytes <= sk_gpu_shared_room(lane->device) &&
+                           args->run.steps >= STEPS_WORTH_COPYING_THE_RING;
+    size_t shared_bytes = sizeof(sk_gpu_shared) + (args->ring_is_shared ? ring_bytes : 0);
+    call->kernel = sk_gpu_kernel_on_grid(call->team ? &layout->team_kernel : &layout->kernel,
+                                         args->shape.blocks, layout->threads, shared_bytes);
+    layout->args.was_faulty = false;
+    return SK_OK;
+}
+
+/* One that has had a fault runs its next slice alone, since in a team it might get no steps. */
+static bool can_share(const sk_network *first, const sk_network *other) {
+    const sk_gpu_layout *a = first->instance->own, *b = other->instance->own;
+    return b->team_kernel.module && !b->args.was_faulty && a->team_kernel.module == b->team_kernel.module &&
+           a->args.shape.blocks == b->args.shape.blocks && a->threads == b->threads;
+}
+
+static void prepare_to_share(sk_network *network) {
+    sk_gpu_layout *layout = network->instance->own;
+    sk_device *device = network->graph->device;
+    sk_gpu_source_code source;
+    sk_error error;
+    if (sk_gpu_source_write(network->params.program, &layout->schedule, SK_FOR_TEAMS, &source, &error) ==
+            SK_OK &&
+        sk_gpu_kernel_request(&layout->team_kernel, device, source.text, &error) == SK_OK)
+        sk_gpu_kernel_await(&layout->team_kernel, device, source.text, NULL, &error);
+    sk_gpu_source_free(&source);
 }
 
 static void explain_fault(sk_lane *lane, uint64_t fault) {
@@ -156,6 +177,9 @@ static void explain_fault(sk_lane *lane, uint64_t fault) {
 const sk_stepper sk_cuda_general = {
     .run = run,
     .explain_fault = explain_fault,
+    .block_trials = &sk_gpu_block_trials,
+    .can_share = can_share,
+    .prepare_to_share = prepare_to_share,
     .instance = &(const sk_instance_ops){open_instance, close_instance, sk_gpu_wire, sk_gpu_evaluate, prepare,
                                          store, load},
 };

@@ -41,6 +41,19 @@ sk_gpu_watch sk_gpu_watch_of(const sk_instance *instance, uint32_t index) {
     return watch;
 }
 
+sk_status sk_gpu_describe_population(const sk_instance *instance, uint32_t index, uint32_t routine,
+                                     const uint64_t *operands, sk_pool *pool, sk_gpu_population *made,
+                                     sk_error *error) {
+    const sk_population *given = &instance->program->populations[index];
+    *made = (sk_gpu_population){sk_gpu_layout_of(instance)->first_tiles[index],
+                                given->count,
+                                given->first_neuron,
+                                routine,
+                                NULL,
+                                operands};
+    return given->neurons ? SK_GPU_UPLOAD(pool, made->neurons, given->neurons, given->count, error) : SK_OK;
+}
+
 /* On the host. */
 typedef struct {
     uint64_t *operands;
@@ -56,14 +69,11 @@ static sk_status make_populations(const sk_instance *instance, const drafts *dra
     sk_gpu_layout *layout = instance->own;
     sk_gpu_args *args = &layout->args;
     for (uint32_t k = 0; k < program->population_count; k++) {
-        const sk_population *given = &program->populations[k];
         const sk_gpu_call *call = &layout->source.calls[k];
         sk_gpu_population *made = &draft->populations[k];
-        *made = (sk_gpu_population){layout->first_tiles[k], given->count, given->first_neuron,
-                                    call->routine,          NULL,         operands + call->first_operand};
-        if (given->neurons)
-            SK_TRY(SK_GPU_UPLOAD(&layout->prepared, made->neurons, given->neurons, given->count, error));
-        for (uint32_t tile = 0; tile < sk_ceil_div(given->count, SK_GPU_TILE); tile++)
+        SK_TRY(sk_gpu_describe_population(instance, k, call->routine, operands + call->first_operand,
+                                          &layout->prepared, made, error));
+        for (uint32_t tile = 0; tile < sk_ceil_div(made->count, SK_GPU_TILE); tile++)
             draft->tile_populations[made->first_tile + tile] = k;
     }
     SK_TRY(SK_GPU_UPLOAD(&layout->prepared, args->tile_populations, draft->tile_populations,

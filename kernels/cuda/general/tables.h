@@ -186,21 +186,6 @@ typedef struct {
     sk_value common[SK_GPU_COMMON];
 } sk_gpu_warp;
 
-/* The start of a block's shared memory. Its ring follows, if that fits. */
-typedef struct __attribute__((aligned(16))) {
-    uint32_t sent, queued, spilling, most_spilled, listed, wants_stop, stops, marks_left, barriers,
-        first_clock;
-    uint64_t started, next_look;
-    sk_gpu_progress exchanged;
-    sk_gpu_warp warps[SK_GPU_MOST_THREADS / SK_GPU_TILE];
-    uint32_t outbox[SK_GPU_OUTBOX];
-    sk_gpu_letter spilled[SK_GPU_MOST_BLOCKS]; /* the entry is how many */
-    union {
-        sk_gpu_letter queue[SK_GPU_MOST_BLOCKS * SK_GPU_MOST_INLINE];
-        uint32_t list[SK_GPU_MOST_THREADS];
-    };
-} sk_gpu_shared;
-
 typedef struct {
     sk_cuda_run run;
     double dt_ms;
@@ -222,5 +207,21 @@ typedef struct {
     uint32_t probe_phase; /* the first step, modulo the probes' period */
     bool ring_is_shared, has_timed_events, was_faulty;
 } sk_gpu_args;
+
+/* The start of a block's shared memory. Its ring follows, if that fits. */
+typedef struct __attribute__((aligned(16))) {
+    uint32_t sent, queued, spilling, most_spilled, listed, wants_stop, stops, marks_left, barriers,
+        first_clock;
+    uint64_t started, next_look;
+    sk_gpu_progress exchanged;
+    sk_gpu_args member; /* in a team */
+    sk_gpu_warp warps[SK_GPU_MOST_THREADS / SK_GPU_TILE];
+    uint32_t outbox[SK_GPU_OUTBOX];
+    sk_gpu_letter spilled[SK_GPU_MOST_BLOCKS]; /* the entry is how many */
+    union {
+        sk_gpu_letter queue[SK_GPU_MOST_BLOCKS * SK_GPU_MOST_INLINE];
+        uint32_t list[SK_GPU_MOST_THREADS];
+    };
+} sk_gpu_shared;
 
 #endif

@@ -14,6 +14,8 @@
 static const char *const meanings[SK_OP_COUNT] = {SK_REAL_OPERATIONS(AS_TEXT) SK_FUNCTION_OPERATIONS(
     AS_CALL) SK_INTEGER_OPERATIONS(AS_TEXT) SK_REAL_DRAWS(AS_TEXT) SK_INTEGER_DRAWS(AS_TEXT)};
 
+static const char *const field_types[] = {"double", "float", "int32_t", "int64_t", "uint8_t"};
+
 static const char *const elements[] = {[SK_VIA_SELF] = "element",
                                        [SK_VIA_SOURCE] = "i",
                                        [SK_VIA_TARGET] = "j",
@@ -71,9 +73,8 @@ static sk_held_field *write_held(sk_writer *writer, uint32_t index) {
 }
 
 static void write_in_memory(sk_writer *writer, FILE *out, uint32_t index, sk_via via) {
-    static const char *const types[] = {"double", "float", "int32_t", "int64_t", "uint8_t"};
     const sk_program_field *field = field_at(writer, index);
-    fprintf(out, "%s((%s *)", field->stored ? "in_memory" : "unchanging", types[field->type]);
+    fprintf(out, "%s((%s *)", field->stored ? "in_memory" : "unchanging", field_types[field->type]);
     sk_write_operand(writer, out, SK_OPERAND_ADDRESS, index);
     fprintf(out, " + %s)", elements[via]);
 }
@@ -118,23 +119,68 @@ void sk_write_store(sk_writer *writer, uint32_t field, sk_via via, const char *v
         fprintf(out, " c.suspect |= !is_finite(%s);", value);
 }
 
-void sk_write_transfers(sk_writer *writer, FILE *out, bool inward) {
-    for (const uint32_t *index = writer->held_list; index < writer->held_list + writer->held_count; index++) {
-        const sk_held_field *held = &writer->held_fields[*index];
-        const sk_program_field *field = field_at(writer, *index);
-        if (!inward && !held->stored_in)
-            continue;
-        fprintf(out, "if (phases & 0x%XU) ", inward ? held->used_in : held->stored_in);
-        if (inward) {
-            sk_write_register(out, array_for(field->type), held->place);
-            fputs(" = ", out);
-        }
-        write_in_memory(writer, out, *index, field->scope == SK_SHARED ? SK_VIA_SHARED : SK_VIA_SELF);
-        if (!inward) {
-            fputs(" = ", out);
-            sk_write_register(out, array_for(field->type), held->place);
+#define EACH_HELD(index, writer)                                                                          \
+    for (const uint32_t *index = (writer)->held_list; index < (writer)->held_list + (writer)->held_count; \
+         index++)
+
+static void write_own_register(const sk_writer *writer, FILE *out, uint32_t index) {
+    sk_write_register(out, array_for(field_at(writer, index)->type), writer->held_fields[index].place);
+}
+
+static bool is_in_slots(const sk_writer *writer, uint32_t index) {
+    return writer->purpose == SK_FOR_TRIALS && field_at(writer, index)->stored;
+}
+
+/* Where a held field is between spans. */
+static void write_home(sk_writer *writer, FILE *out, uint32_t index) {
+    const sk_program_field *field = field_at(writer, index);
+    if (!is_in_slots(writer, index)) {
+        write_in_memory(writer, out, index, field->scope == SK_SHARED ? SK_VIA_SHARED : SK_VIA_SELF);
+        return;
+    }
+    fprintf(out, "in_memory((%s *)", field_types[field->type]);
+    sk_write_operand(writer, out, SK_OPERAND_SLOTS, index);
+    fputs(" + n.slot)", out);
+}
+
+void sk_write_loads(sk_writer *writer, FILE *out) {
+    EACH_HELD(index, writer) {
+        fprintf(out, "if (phases & 0x%XU) ", writer->held_fields[*index].used_in);
+        write_own_register(writer, out, *index);
+        fputs(is_in_slots(writer, *index) ? " = !n.is_fresh ? " : " = ", out);
+        write_home(writer, out, *index);
+        if (is_in_slots(writer, *index) && *index >= writer->program->field_count) {
+            fputs(" : 0", out);
+        } else if (is_in_slots(writer, *index)) {
+            fputs(" : ", out);
+            write_in_memory(writer, out, *index, SK_VIA_SELF);
         }
         fputs(";\n", out);
+    }
+}
+
+void sk_write_stores(sk_writer *writer, FILE *out) {
+    EACH_HELD(index, writer) {
+        if (!writer->held_fields[*index].stored_in)
+            continue;
+        fprintf(out, "if (phases & 0x%XU) ", writer->held_fields[*index].stored_in);
+        write_home(writer, out, *index);
+        fputs(" = ", out);
+        write_own_register(writer, out, *index);
+        fputs(";\n", out);
+    }
+}
+
+void sk_write_comparisons(sk_writer *writer, FILE *out) {
+    EACH_HELD(index, writer) {
+        if (!writer->held_fields[*index].stored_in || *index >= writer->program->field_count)
+            continue;
+        bool is_real = array_for(field_at(writer, *index)->type) == SK_HELD_REAL;
+        fputs(is_real ? "n.moves |= differ(" : "n.moves |= (", out);
+        write_own_register(writer, out, *index);
+        fputs(is_real ? ", " : " != ", out);
+        write_in_memory(writer, out, *index, SK_VIA_SELF);
+        fputs(");\n", out);
     }
 }
 
@@ -187,10 +233,11 @@ static bool write_steady_binomial(sk_writer *writer, const sk_instruction *instr
             "held.real[%u] = known.odds; held.real[%u] = known.chance_of_none; held.word[%u] = draws; }\n",
             given[1], given[0], given[1], odds, none, draws);
     fprintf(writer->opening,
-            "uint32_t counts%u = steps_that_may_count({c.args.run.seed, c.step(span.at), (uint32_t)", draws);
+            "uint32_t counts%u = steps_that_may_count({c.seed(), c.step(span.at), (uint32_t)", draws);
     sk_write_operand(writer, writer->opening, SK_OPERAND_NUMBER, instruction->of);
     fprintf(writer->opening,
-            ", element}, held.word[%u], held.real[%u], (span.phase + span.length + PHASES - 1) / PHASES);\n"
+            ", element}, held.word[%u], held.real[%u], (span.phase + span.length + PHASES - 1) / PHASES, "
+            "fills_warp(n));\n"
             "quiet = for_all_here(quiet && !counts%u);\n",
             draws, none, draws);
     fprintf(writer->out, "!QUIET && counts%u & bit ? binomial(AT, I, B, {held.real[%u], held.real[%u]}) : 0",
@@ -208,7 +255,7 @@ static bool write_common_poisson(sk_writer *writer, const sk_instruction *instru
     writer->common_count += room;
     fprintf(writer->fill, "prepare_poisson(warp.common + %u, v%u, v%u);\n", table, given[0], given[1]);
     fprintf(writer->out, "poisson(AT, A, B, warp.common + %u, held.word[%u])", table, drawn);
-    fprintf(writer->ahead, "held.word[%u] = draw_ahead({c.args.run.seed, c.step(span.at), (uint32_t)", drawn);
+    fprintf(writer->ahead, "held.word[%u] = draw_ahead({c.seed(), c.step(span.at), (uint32_t)", drawn);
     sk_write_operand(writer, writer->ahead, SK_OPERAND_NUMBER, instruction->of);
     fprintf(writer->ahead, ", element}, warp.common + %u, span, %u, PHASES);\n", table, writer->phase);
     return true;
@@ -225,7 +272,7 @@ static void write_operation(sk_writer *writer, FILE *out, const sk_instruction *
     for (uint32_t k = 0; k < argument_count(instruction); k++)
         fprintf(out, "auto %c = v%u; ", argument_name(code, instruction, k), instruction->arguments[k]);
     if (instruction->op >= SK_OP_UNIFORM) {
-        fputs("sk_draw AT = {c.args.run.seed, c.step(at), (uint32_t)", out);
+        fputs("sk_draw AT = {c.seed(), c.step(at), (uint32_t)", out);
         sk_write_operand(writer, out, SK_OPERAND_NUMBER, instruction->of);
         fputs(", element}; ", out);
     }
@@ -278,7 +325,9 @@ static void write_leaf(sk_writer *writer, FILE *out, const sk_instruction *instr
         if (instruction->of == SK_INPUT_EVENTS)
             fputs(writer->holds ? "QUIET ? 0 : timed_input(c, n, at)" : "timed_input(c, neuron, at)", out);
         else
-            fprintf(out, "sk_general_row_of(&c.args.run.inputs, neuron).%s", inputs[instruction->of]);
+            fprintf(out, "%s.%s",
+                    writer->holds ? "inputs_of(c, n)" : "sk_general_row_of(&c.args.run.inputs, neuron)",
+                    inputs[instruction->of]);
     }
 }
 
@@ -383,6 +432,16 @@ static void pass_fixed(sk_writer *writer, const sk_instruction *code, uint32_t n
     fputs(array == SK_HELD_WORD ? " != 0;\n" : ";\n", writer->out);
 }
 
+/* A neuron cannot be at rest if it reads the time or draws, unless the draw is a count that is always 0. */
+static void note_unrest(sk_writer *writer, const sk_instruction *instruction) {
+    const uint32_t *given = instruction->arguments;
+    bool counts = instruction->op == SK_OP_POISSON || instruction->op == SK_OP_BINOMIAL;
+    if (counts && writer->constancy[given[0]] != CHANGING && writer->constancy[given[1]] != CHANGING)
+        fprintf(writer->before, "n.moves |= v%u > 0;\n", given[instruction->op == SK_OP_BINOMIAL]);
+    else if (instruction->op == SK_OP_STEP || instruction->op >= SK_OP_UNIFORM)
+        writer->can_rest = false;
+}
+
 void sk_write_block(sk_writer *writer, const sk_block *block, bool is_seldom_run) {
     uint32_t place = writer->common_count, wanted = find_constancy(writer, block, COMMON);
     writer->common_count += place + wanted <= SK_GPU_COMMON ? wanted : find_constancy(writer, block, FIXED);
@@ -403,6 +462,8 @@ void sk_write_block(sk_writer *writer, const sk_block *block, bool is_seldom_run
             pass_common(writer, &block->code[k], k, place++);
         else if (writer->is_wanted[k])
             pass_fixed(writer, block->code, k);
+        if (writer->purpose == SK_FOR_TRIALS && !is_seldom_run)
+            note_unrest(writer, &block->code[k]);
     }
     if (writer->holds) {
         fputs("}\n", writer->fill);

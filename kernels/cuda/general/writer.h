@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     const sk_program *program;
     const sk_schedule *schedule;
+    sk_gpu_purpose purpose;
     FILE *operands; /* of all routines, as sk_gpu_operand */
     uint32_t operand_count;
     sk_held_field *held_fields;
@@ -30,6 +31,7 @@ typedef struct {
     uint32_t begun, first_operand, operations, inlined_cost, phase;
     uint32_t held[SK_HELD_ARRAYS], held_count, common_count;
     bool holds;         /* a thread runs it for its own neuron */
+    bool can_rest;      /* as in sk_gpu_call */
     FILE *out, *before; /* `before` runs when a thread takes up a neuron */
     FILE *fill;         /* and this when a warp takes up a population */
     FILE *ahead;        /* and this during an exchange */
@@ -52,7 +54,10 @@ void sk_write_store(sk_writer *writer, uint32_t field, sk_via via, const char *v
 /* An event's value goes to `has` and its number in the population. */
 void sk_write_block(sk_writer *writer, const sk_block *block, bool is_seldom_run);
 
-/* The statements that fill the registers of the held fields, or put back those that changed. */
-void sk_write_transfers(sk_writer *writer, FILE *out, bool inward);
+/* The statements that fill the registers of the held fields, that put back those which stages store, and that
+ * note in a block trial's neuron whether those differ from their first values. */
+void sk_write_loads(sk_writer *writer, FILE *out);
+void sk_write_stores(sk_writer *writer, FILE *out);
+void sk_write_comparisons(sk_writer *writer, FILE *out);
 
 #endif

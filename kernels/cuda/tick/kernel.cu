@@ -1,4 +1,5 @@
 // Many ticks in one launch, on either schedule. Round r takes in the spikes of step r - 1 and runs step r.
+#include "kernels/cuda/teams.cuh"
 #include "kernels/cuda/tick/tile.cuh"
 
 namespace {
@@ -70,9 +71,7 @@ template <typename Work> __device__ __forceinline__ void keep_kicks(Work &work, 
 }
 
 template <sk_tick_schedule Schedule, bool Stamped>
-__global__ void __launch_bounds__(SK_TICK_THREADS(Schedule),
-                                  Schedule != SK_TICK_TILED ? 1 : SK_CUDA_BLOCKS_PER_SM)
-    tick(const __grid_constant__ sk_tick_args args) {
+__device__ __forceinline__ void run_slice(const sk_tick_args &args) {
     constexpr bool PINNED = Schedule != SK_TICK_TILED;
     extern __shared__ uint4 shared_memory[];
     auto &shared = *reinterpret_cast<TickShared<Schedule> *>(shared_memory);
@@ -100,7 +99,8 @@ __global__ void __launch_bounds__(SK_TICK_THREADS(Schedule),
         work.warm_up();
     else
         __syncthreads();
-    barrier.fetch();
+    if (!barrier.begin())
+        return;
     look_up_inputs(run, shared, 0);
     timeline.mark(run, SK_PHASE_LOAD, 0);
 
@@ -130,13 +130,29 @@ __global__ void __launch_bounds__(SK_TICK_THREADS(Schedule),
     report_spikes(run, spike_count);
 }
 
+#define BOUNDS(schedule) \
+    __launch_bounds__(SK_TICK_THREADS(schedule), (schedule) != SK_TICK_TILED ? 1 : SK_CUDA_BLOCKS_PER_SM)
+
+template <sk_tick_schedule Schedule, bool Stamped>
+__global__ void BOUNDS(Schedule) tick(const __grid_constant__ sk_tick_args args) {
+    run_slice<Schedule, Stamped>(args);
+}
+
+template <sk_tick_schedule Schedule>
+__global__ void BOUNDS(Schedule) tick_teams(const __grid_constant__ sk_cuda_teams teams) {
+    __shared__ sk_tick_args args;
+    run_members(teams, args, [&] { run_slice<Schedule, false>(args); });
+}
+
 struct Variant {
     void (*kernels[2])(sk_tick_args); // without and with the timeline
-    size_t shared_bytes;              // beside the addends
+    void (*team_kernel)(sk_cuda_teams);
+    size_t shared_bytes; // beside the addends
 };
 
 template <sk_tick_schedule Schedule>
-constexpr Variant variant = {{tick<Schedule, false>, tick<Schedule, true>}, sizeof(TickShared<Schedule>)};
+constexpr Variant variant = {
+    {tick<Schedule, false>, tick<Schedule, true>}, tick_teams<Schedule>, sizeof(TickShared<Schedule>)};
 
 constexpr Variant variants[] = {variant<SK_TICK_PINNED>, variant<SK_TICK_PINNED_WIDE>,
                                 variant<SK_TICK_TILED>};
@@ -148,7 +164,8 @@ size_t shared_bytes_for(sk_tick_schedule schedule, uint32_t addend_room) {
 uint32_t addend_room_for(sk_tick_schedule schedule, const sk_cuda_device *card, uint32_t blocks_per_sm) {
     size_t share =
         sk_min(card->sm_shared_bytes / blocks_per_sm - card->reserved_shared_bytes, card->shared_bytes);
-    size_t spare = share - sk_min(share, variants[schedule].shared_bytes);
+    size_t spare =
+        share - sk_min(share, variants[schedule].shared_bytes + sk_round_up(sizeof(sk_tick_args), 128));
     return (uint32_t)sk_min(spare / sizeof(double), MOST_ADDENDS);
 }
 
@@ -158,7 +175,8 @@ cudaError_t sk_tick_prepare(sk_tick_schedule schedule, const sk_cuda_device *car
     bool two_fit = addend_room_for(schedule, card, SK_CUDA_BLOCKS_PER_SM) >= FEWEST_ADDENDS;
     fit->blocks_per_sm = schedule == SK_TICK_TILED && two_fit ? SK_CUDA_BLOCKS_PER_SM : 1;
     fit->addend_room = addend_room_for(schedule, card, fit->blocks_per_sm);
-    for (auto kernel : variants[schedule].kernels) {
+    const Variant &own = variants[schedule];
+    for (void *kernel : {(void *)own.kernels[0], (void *)own.kernels[1], (void *)own.team_kernel}) {
         int blocks;
         if (cudaError_t code = blocks_per_sm(kernel, SK_TICK_THREADS(schedule),
                                              shared_bytes_for(schedule, fit->addend_room), &blocks))
@@ -168,8 +186,10 @@ cudaError_t sk_tick_prepare(sk_tick_schedule schedule, const sk_cuda_device *car
     return cudaSuccess;
 }
 
-cudaError_t sk_tick_launch(const sk_tick_args *args, sk_tick_schedule schedule, uint32_t blocks,
-                           cudaStream_t stream) {
-    return launch_resident(variants[schedule].kernels[args->run.marks != nullptr], *args, blocks,
-                           SK_TICK_THREADS(schedule), shared_bytes_for(schedule, args->addend_room), stream);
+sk_cuda_kernel sk_tick_kernel(const sk_tick_args *args, sk_tick_schedule schedule, bool for_teams,
+                              uint32_t blocks) {
+    const Variant &own = variants[schedule];
+    return sk_cuda_kernel_of(
+        for_teams ? (void *)own.team_kernel : (void *)own.kernels[args->run.marks != nullptr], blocks,
+        SK_TICK_THREADS(schedule), shared_bytes_for(schedule, args->addend_room));
 }

@@ -6,7 +6,7 @@
 #ifndef SPIKED_KERNELS_CUDA_TICK_KERNEL_H
 #define SPIKED_KERNELS_CUDA_TICK_KERNEL_H
 
-#include "kernels/cuda/run.h"
+#include "kernels/cuda/call.h"
 #include "kernels/model/tick/tick.h"
 
 SK_BEGIN_C
@@ -59,8 +59,8 @@ typedef struct {
 
 /* Loads the schedule's kernels. */
 cudaError_t sk_tick_prepare(sk_tick_schedule schedule, const sk_cuda_device *card, sk_tick_fit *fit);
-cudaError_t sk_tick_launch(const sk_tick_args *args, sk_tick_schedule schedule, uint32_t blocks,
-                           cudaStream_t stream);
+sk_cuda_kernel sk_tick_kernel(const sk_tick_args *args, sk_tick_schedule schedule, bool for_teams,
+                              uint32_t blocks);
 
 SK_END_C
 

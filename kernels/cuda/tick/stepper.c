@@ -28,34 +28,32 @@ static sk_status index_gains(sk_network *network, const uint32_t *edges, size_t 
     return status;
 }
 
-static sk_status run(sk_lane *lane, void *common) {
+static sk_status run(sk_lane *lane, void *given) {
     const sk_network *network = lane->network;
     const sk_tick_layout *layout = network->layout;
-    const sk_rank_word *has_gain = network->gains.index.data;
     const sk_tick *model = (const sk_tick *)&network->constants;
-    sk_tick_args args = {
-        .run = *(const sk_cuda_run *)common,
-        .model = *model,
-        .rows = sk_cuda_rows_of(network->graph->indptr.data, network->graph->wiring.edges),
-        .tiles = layout->tiles.data,
-        .tile_count = layout->tile_count,
-        .in_ends = layout->in_ends.data,
-        .positions = layout->positions.data,
-        .weights = layout->weights.data,
-        .bits = layout->bits.data,
-        .words = layout->words,
-        .addend_room = layout->addend_room,
-        .membrane = network->fields[SK_TICK_MEMBRANE].data,
-        .wait = network->fields[SK_TICK_REFRACTORY].data,
-        .baseline = network->fields[SK_TICK_BASELINE].data,
-        .has_gain = has_gain,
-        .gain_places = has_gain ? (const uint32_t *)(has_gain + layout->words) : NULL,
-        .gains = network->gains.values.data,
-    };
-    args.model.noise =
-        sk_tick_noise_now(model, args.run.neurons, network->inputs.given, network->inputs.host.count);
-    cudaError_t code = sk_tick_launch(&args, layout->schedule, layout->blocks, sk_cuda_lane_of(lane)->stream);
-    return sk_cuda_check(code, "launching the tick kernel", &lane->result->error);
+    sk_cuda_call *call = given;
+    sk_tick_args *args = SK_CUDA_ARGS(call, sk_tick_args);
+    args->model = *model;
+    args->model.noise =
+        sk_tick_noise_now(model, args->run.neurons, network->inputs.given, network->inputs.host.count);
+    sk_cuda_describe_rows(network->graph->indptr.data, network->graph->wiring.edges, &args->rows);
+    args->tiles = layout->tiles.data;
+    args->tile_count = layout->tile_count;
+    args->in_ends = layout->in_ends.data;
+    args->positions = layout->positions.data;
+    args->weights = layout->weights.data;
+    args->bits = call->team ? sk_carve(&call->team->zeros, layout->bits.bytes) : layout->bits.data;
+    args->words = layout->words;
+    args->addend_room = layout->addend_room;
+    args->membrane = network->fields[SK_TICK_MEMBRANE].data;
+    args->wait = network->fields[SK_TICK_REFRACTORY].data;
+    args->baseline = network->fields[SK_TICK_BASELINE].data;
+    args->has_gain = network->gains.index.data;
+    args->gain_places = args->has_gain ? (const uint32_t *)(args->has_gain + layout->words) : NULL;
+    args->gains = network->gains.values.data;
+    call->kernel = sk_tick_kernel(args, layout->schedule, call->team, layout->blocks);
+    return SK_OK;
 }
 
 const sk_stepper sk_cuda_tick = {

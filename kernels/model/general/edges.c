@@ -87,8 +87,8 @@ static sk_status list_sources(sk_graph *graph, void *layout, sk_error *error) {
     for (uint32_t neuron = 0; neuron < wiring->neurons; neuron++)
         for (uint32_t edge = wiring->indptr[neuron]; edge < wiring->indptr[neuron + 1]; edge++)
             sources[edge] = neuron;
-    sk_status status =
-        sk_buffer_create(graph->device, graph->account, sources, wiring->edges * sizeof *sources, layout, error);
+    sk_status status = sk_buffer_create(graph->device, graph->account, sources,
+                                        wiring->edges * sizeof *sources, layout, error);
     free(sources);
     return status;
 }
@@ -104,8 +104,8 @@ static sk_status share_graph(sk_instance *instance, uint32_t index, sk_error *er
     void *sources;
     SK_TRY(note_count(instance, index, graph->wiring.edges, error));
     SK_TRY(sk_graph_layout(graph, &each_edges_source, &sources, error));
-    instance->edges[index] =
-        (sk_edges){graph->wiring.edges, ((sk_buffer *)sources)->data, graph->targets.data, graph->weights.data};
+    instance->edges[index] = (sk_edges){graph->wiring.edges, ((sk_buffer *)sources)->data,
+                                        graph->targets.data, graph->weights.data};
     return SK_OK;
 }
 

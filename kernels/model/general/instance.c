@@ -1,13 +1,10 @@
 /* A described network's life: its making, its first values, and what its back end reports on the way. */
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 
 #include "kernels/base/carve.h"
 #include "kernels/model/general/described.h"
-
-#define MAX_AMOUNT 1e250
-#define LEAST_UNIT (-1000)
+#include "kernels/model/general/unit.h"
 
 static const sk_instance_ops *ops_of(const sk_instance *instance) {
     return instance->network->stepper->instance;
@@ -32,18 +29,16 @@ sk_status sk_instance_note_delays(sk_instance *instance, uint32_t stage_index, i
 sk_status sk_instance_scale(sk_instance *instance, uint32_t sum_index, const sk_amounts *amounts,
                             sk_error *error) {
     const sk_sum *sum = &instance->program->sums[sum_index];
-    if (!(amounts->largest <= MAX_AMOUNT))
+    if (!(amounts->largest <= SK_MAX_AMOUNT))
         return sk_fail(error, SK_INVALID,
                        "an amount that edges add to %.140s is not finite, or is over the limit of %g",
-                       instance->program->fields[sum->field].name, MAX_AMOUNT);
-    int above;
-    frexp(amounts->largest * amounts->in_degree, &above);
-    bool narrow = sum->may_narrow && ldexp(1, above - 31) <= amounts->smallest / 8192;
-    int unit = above - (narrow ? 30 : 62);
+                       instance->program->fields[sum->field].name, SK_MAX_AMOUNT);
+    int unit = sk_unit_of_sum(amounts->largest, amounts->smallest, amounts->in_degree, sum->may_narrow);
+    int above = sk_exponent_above(amounts->largest * amounts->in_degree);
     /* A larger unit that divides every amount gives the same bits, and its totals may fit 32. */
-    unit = amounts->largest == 0 ? 0 : amounts->finest > unit ? amounts->finest : unit;
-    unit = unit < LEAST_UNIT ? LEAST_UNIT : unit;
-    instance->scales[sum_index] = (sk_scale){ldexp(1, unit), ldexp(1, -unit), above - unit > 30};
+    unit = amounts->largest != 0 && amounts->finest > unit ? amounts->finest : unit;
+    instance->scales[sum_index] =
+        (sk_scale){sk_two_to_the(unit), sk_two_to_the(-unit), amounts->largest != 0 && above - unit > 30};
     return SK_OK;
 }
 
@@ -55,9 +50,7 @@ static sk_status fill_as_described(sk_instance *instance, uint32_t index, uint64
     if (field->values || (field->first.count == 1 && field->first.code->op == SK_OP_LITERAL &&
                           !field->first.code->literal.integer))
         return sk_buffer_write(buffer, field->values, error);
-    seed = field->own_seed.is_given ? field->own_seed.value
-           : field->constant        ? instance->program->seed
-                                    : seed;
+    seed = sk_first_value_seed(instance->program, field, seed);
     return buffer->bytes ? ops_of(instance)->evaluate(instance, index, seed, error) : SK_OK;
 }
 

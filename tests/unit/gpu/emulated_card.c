@@ -1,5 +1,5 @@
-/* A small card in host memory: CUDA's runtime as far as the back end calls it, and plain observers of spikes
- * and samples. Only described networks run on it. */
+/* A small card in host memory: CUDA's runtime as far as the back end calls it. Only described networks run
+ * on it. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +23,7 @@ static void *dirty_memory(size_t bytes) {
 static const struct cudaDeviceProp card = {.name = "an emulated card",
                                            .major = 9,
                                            .multiProcessorCount = 7,
+                                           .totalGlobalMem = UINT64_C(8) << 30,
                                            .sharedMemPerBlockOptin = 64 << 10,
                                            .cooperativeLaunch = 1,
                                            .memoryPoolsSupported = 1,
@@ -56,27 +57,6 @@ SUCCEEDS(sk_cuda_read_clock(uint64_t *time_ns, cudaStream_t stream), *time_ns = 
 
 const char *cudaGetErrorString(cudaError_t code) {
     return "the emulated card failed";
-}
-
-cudaError_t sk_cuda_observe(const sk_cuda_observation *observation, bool launch_early, cudaStream_t stream) {
-    const sk_cuda_observation *seen = observation;
-    uint32_t steps = seen->control->steps_done, *listed = seen->host_spikes;
-    for (size_t step = 0; seen->per_step && step < steps; step++) {
-        for (uint32_t neuron = 0; neuron < seen->neurons; neuron++)
-            if (seen->raster[step * seen->raster_words + neuron / 32] >> neuron % 32 & 1)
-                *listed++ = neuron;
-        seen->host_per_step[step] = seen->per_step[step];
-        seen->per_step[step] = 0;
-    }
-    if (seen->probe_count)
-        memcpy(seen->host_samples, seen->samples,
-               sk_samples_in(seen->first_step, steps, seen->probe_every) * seen->probe_count *
-                   sizeof(double));
-    seen->host_outcome->spike_count = seen->control->spike_count;
-    seen->host_outcome->steps = steps;
-    seen->host_outcome->done = true;
-    *seen->control = (sk_cuda_control){0};
-    return cudaSuccess;
 }
 
 // NOLINTEND(misc-unused-parameters, readability-inconsistent-declaration-parameter-name)

@@ -1,6 +1,7 @@
 /* Stands in for kernels/cuda/general/module.c. It compiles a generated kernel as C++, and runs each of its
  * threads on a stack of its own. A thread runs until it must wait, and blocks take turns at random. */
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,10 +12,11 @@
 #include "kernels/cuda/general/source.h"
 
 #define STACK_BYTES (256 << 10)
+#define ENTRY "extern \"C\" void entry(const void *args) { call_with(" SK_GPU_KERNEL_NAME ", args); }\n"
 
 struct sk_gpu_module {
     char *source;
-    void (*kernel)(sk_gpu_args args);
+    void (*kernel)(const void *args);
     struct sk_gpu_module *next;
 };
 
@@ -26,17 +28,16 @@ static sk_status compile(struct sk_gpu_module *module, sk_error *error) {
                  "' -include tests/unit/gpu/emulated_prelude.h -x c++ - -o %s",
              path);
     FILE *compiler = popen(command, "w"); // NOLINT(cert-env33-c): a fixed command
-    bool compiled = compiler && fputs(module->source, compiler) >= 0 && pclose(compiler) == 0;
+    bool compiled = compiler && fputs(module->source, compiler) >= 0 && fputs(ENTRY, compiler) >= 0 &&
+                    pclose(compiler) == 0;
     void *library = compiled ? dlopen(path, RTLD_NOW) : NULL;
     unlink(path);
-    *(void **)&module->kernel = library ? dlsym(library, SK_GPU_KERNEL_NAME) : NULL;
+    *(void **)&module->kernel = library ? dlsym(library, "entry") : NULL;
     return module->kernel ? SK_OK : sk_fail(error, SK_INVALID, "the kernel does not compile for the host");
 }
 
-sk_status sk_gpu_kernel_request(sk_gpu_kernel *kernel, sk_device *device, const char *source,
-                                sk_error *error) {
+static sk_status find_or_compile(sk_gpu_kernel *kernel, const char *source, sk_error *error) {
     static struct sk_gpu_module *modules;
-    (void)device;
     for (kernel->module = modules; kernel->module; kernel->module = kernel->module->next)
         if (strcmp(kernel->module->source, source) == 0)
             return SK_OK;
@@ -44,6 +45,16 @@ sk_status sk_gpu_kernel_request(sk_gpu_kernel *kernel, sk_device *device, const 
         return sk_fail_host_memory(error, "a kernel");
     *kernel->module = (struct sk_gpu_module){strdup(source), NULL, modules};
     return compile(modules = kernel->module, error);
+}
+
+sk_status sk_gpu_kernel_request(sk_gpu_kernel *kernel, sk_device *device, const char *source,
+                                sk_error *error) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    (void)device;
+    pthread_mutex_lock(&lock);
+    sk_status status = find_or_compile(kernel, source, error);
+    pthread_mutex_unlock(&lock);
+    return status;
 }
 
 sk_status sk_gpu_kernel_await(sk_gpu_kernel *kernel, sk_device *device, const char *source,
@@ -65,22 +76,22 @@ typedef struct {
 } thread;
 
 typedef struct {
-    sk_gpu_shared *shared;
+    char *shared;
     uint64_t syncs; /* that all its threads have come to */
     uint32_t arrived, counts[2];
 } block;
 
 struct {
-    uint32_t x;
+    uint32_t x, y;
 } threadIdx, blockIdx, blockDim, gridDim;
-sk_gpu_shared *emulated_shared;
+char *emulated_shared;
 
 static struct {
     ucontext_t scheduler;
     thread *thread;
     block *block;
-    const sk_gpu_kernel *kernel;
-    const sk_gpu_args *args;
+    const struct sk_gpu_module *module;
+    const void *args;
     uint32_t running;
 } now;
 
@@ -114,7 +125,7 @@ uint64_t emulated_clock(void) {
 }
 
 static void run_thread(void) {
-    now.kernel->module->kernel(*now.args);
+    now.module->kernel(now.args);
     now.thread->is_done = true;
     now.running--;
 }
@@ -122,35 +133,40 @@ static void run_thread(void) {
 static void take_turns(block *blocks, thread *threads) {
     static unsigned seed;
     while (now.running) {
-        now.block = &blocks[blockIdx.x = (uint32_t)rand_r(&seed) % gridDim.x];
+        uint32_t number = (uint32_t)rand_r(&seed) % (gridDim.x * gridDim.y);
+        blockIdx.x = number % gridDim.x;
+        blockIdx.y = number / gridDim.x;
+        now.block = &blocks[number];
         emulated_shared = now.block->shared;
         uint32_t first = (uint32_t)rand_r(&seed) % blockDim.x, step = rand_r(&seed) % 2 ? 1 : blockDim.x - 1;
         for (uint32_t k = 0; k < blockDim.x; k++) {
             threadIdx.x = (first + k * step) % blockDim.x;
-            now.thread = &threads[blockIdx.x * blockDim.x + threadIdx.x];
+            now.thread = &threads[number * blockDim.x + threadIdx.x];
             if (!now.thread->is_done && now.thread->syncs == now.block->syncs)
                 swapcontext(&now.scheduler, &now.thread->context);
         }
     }
 }
 
-sk_status sk_gpu_kernel_launch(const sk_gpu_kernel *kernel, sk_gpu_args *args, uint32_t threads,
-                               uint32_t shared_bytes, cudaStream_t stream, sk_error *error) {
+static sk_status launch(const sk_cuda_kernel *kernel, const void *args, cudaStream_t stream,
+                        sk_error *error) {
+    const uint32_t threads = kernel->threads, shared_bytes = kernel->shared_bytes;
     (void)stream, (void)error;
-    gridDim.x = args->shape.blocks;
+    gridDim.x = kernel->blocks;
+    gridDim.y = kernel->teams;
     blockDim.x = threads;
-    now.kernel = kernel;
+    now.module = kernel->code;
     now.args = args;
-    now.running = gridDim.x * blockDim.x;
+    now.running = gridDim.x * gridDim.y * blockDim.x;
     block blocks[SK_GPU_MOST_BLOCKS] = {0};
     thread *all = calloc(now.running, sizeof *all);
     char *stacks = malloc((size_t)now.running * STACK_BYTES),
-         *shared = malloc((size_t)gridDim.x * shared_bytes);
+         *shared = malloc((size_t)gridDim.x * gridDim.y * shared_bytes);
     if (!all || !stacks || !shared)
         abort();
-    memset(shared, 0xA5, (size_t)gridDim.x * shared_bytes);
+    memset(shared, 0xA5, (size_t)gridDim.x * gridDim.y * shared_bytes);
     for (size_t k = 0; k < now.running; k++) {
-        blocks[k / threads].shared = (sk_gpu_shared *)(shared + k / threads * shared_bytes);
+        blocks[k / threads].shared = shared + k / threads * shared_bytes;
         getcontext(&all[k].context);
         all[k].context.uc_stack = (stack_t){.ss_sp = stacks + k * STACK_BYTES, .ss_size = STACK_BYTES};
         all[k].context.uc_link = &now.scheduler;
@@ -161,4 +177,9 @@ sk_status sk_gpu_kernel_launch(const sk_gpu_kernel *kernel, sk_gpu_args *args, u
     free(stacks);
     free(shared);
     return SK_OK;
+}
+
+sk_cuda_kernel sk_gpu_kernel_on_grid(const sk_gpu_kernel *kernel, uint32_t blocks, uint32_t threads,
+                                     size_t shared_bytes) {
+    return (sk_cuda_kernel){launch, kernel->module, blocks, 1, threads, (uint32_t)shared_bytes};
 }

@@ -26,3 +26,4 @@ sk_status for_each(const sk_instance *instance, uint64_t count, uint64_t, sk_err
 
 #include "kernels/cuda/general/making.cu"
 #include "kernels/cuda/general/records.cu"
+#include "kernels/cuda/general/trials/work.cu"

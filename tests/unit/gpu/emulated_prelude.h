@@ -10,8 +10,8 @@ using size_t = decltype(sizeof 0);
 #include "kernels/cuda/general/tables.h"
 
 extern "C" {
-extern struct { uint32_t x; } threadIdx, blockIdx, blockDim, gridDim;
-extern sk_gpu_shared *emulated_shared;
+extern struct { uint32_t x, y; } threadIdx, blockIdx, blockDim, gridDim;
+extern char *emulated_shared;
 uint32_t emulated_sync(bool counts);
 void emulated_sync_warp();
 void emulated_yield();
@@ -25,6 +25,7 @@ uint64_t emulated_clock();
 #define seldom(function) function
 #define kept(value) (value)
 #define __threadfence emulated_yield
+#define __threadfence_block emulated_yield
 #define atomicInc(place, most) atomicAdd(place, 1U)
 #define clock64 emulated_clock
 #define min(a, b) ((a) < (b) ? (a) : (b))
@@ -33,9 +34,10 @@ uint64_t emulated_clock();
 // Lets every thread of the warp see the value of every other.
 template <typename Read> static uint32_t share_in_warp(uint32_t value, Read read) {
     static uint32_t values[SK_GPU_MOST_BLOCKS][SK_GPU_MOST_THREADS];
-    values[blockIdx.x][threadIdx.x] = value;
+    uint32_t *own = values[blockIdx.y * gridDim.x + blockIdx.x];
+    own[threadIdx.x] = value;
     emulated_sync_warp();
-    uint32_t result = read(&values[blockIdx.x][threadIdx.x / 32 * 32]);
+    uint32_t result = read(own + threadIdx.x / 32 * 32);
     emulated_sync_warp();
     return result;
 }
@@ -55,8 +57,8 @@ static uint32_t __ballot_sync(uint32_t, bool vote) {
 
 #define SPIKED_KERNELS_CUDA_GENERAL_DEVICE_PRIMITIVES_CUH
 
-static sk_gpu_shared &shared() {
-    return *emulated_shared;
+static void *shared_memory() {
+    return emulated_shared;
 }
 
 static uint64_t poll(const uint64_t *from) {
@@ -74,7 +76,7 @@ static sk_gpu_record load_record(const sk_gpu_record *from) {
 
 static void add_to_ring_if(bool wanted, uint32_t offset, uint32_t amount) {
     if (wanted)
-        reinterpret_cast<uint32_t *>(emulated_shared + 1)[offset / 4] += amount;
+        reinterpret_cast<uint32_t *>(emulated_shared + sizeof(sk_gpu_shared))[offset / 4] += amount;
 }
 
 #define for_all_here(condition) (condition)
@@ -83,4 +85,8 @@ static void prefetch(const void *, uint32_t) {}
 
 static sk_cuda_mark mark_now(sk_phase phase, uint32_t step) {
     return {emulated_clock(), step, (uint16_t)blockIdx.x, (uint16_t)phase};
+}
+
+template <typename Args> static void call_with(void (*kernel)(Args), const void *args) {
+    kernel(*static_cast<const Args *>(args));
 }

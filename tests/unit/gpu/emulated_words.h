@@ -27,12 +27,20 @@ ATOMIC(atomicMin, old < given ? old : given)
 ATOMIC(atomicMax, old > given ? old : given)
 ATOMIC(atomicExch, given)
 
+template <typename Value> static Value atomicCAS(Value *place, Value expected, Value given) {
+    return *place == expected ? atomicExch(place, given) : *place;
+}
+
 template <typename Value> static Value __ldg(const Value *from) {
     return *from;
 }
 
 static inline int __ffs(uint32_t bits) {
     return __builtin_ffs((int)bits);
+}
+
+static inline int __popc(uint32_t bits) {
+    return __builtin_popcount(bits);
 }
 
 static inline int __clz(uint32_t bits) {

@@ -7,13 +7,13 @@
 #include "kernels/cuda/general/source.h"
 #include "tests/unit/support/random_description.h"
 
-static const char *source_of(const sk_description *description, uint32_t neurons) {
+static const char *source_for(sk_gpu_purpose purpose, const sk_description *description, uint32_t neurons) {
     sk_program *program;
     sk_schedule schedule;
     sk_gpu_source_code source;
     MUST(sk_program_compile(description, neurons, &program, &rig_error));
     MUST(sk_schedule_make(program, &schedule, &rig_error));
-    sk_status status = sk_gpu_source_write(program, &schedule, &source, &rig_error);
+    sk_status status = sk_gpu_source_write(program, &schedule, purpose, &source, &rig_error);
     char *text = status == SK_OK ? NEW(char, strlen(source.text) + 1) : NULL;
     if (text)
         memcpy(text, source.text, strlen(source.text));
@@ -21,6 +21,10 @@ static const char *source_of(const sk_description *description, uint32_t neurons
     sk_schedule_free(&schedule);
     sk_program_free(program);
     return text;
+}
+
+static const char *source_of(const sk_description *description, uint32_t neurons) {
+    return source_for(SK_FOR_ONE, description, neurons);
 }
 
 static sk_status compile(const char *source, uint32_t architecture, const sk_cancel *cancel) {
@@ -40,8 +44,9 @@ static void need_nvrtc(void) {
 }
 
 static void compile_random(unsigned number) {
-    const tree *made = random_description();
-    const char *source = source_of(&made->description, made->wiring.neurons);
+    sk_gpu_purpose purpose = number % (SK_FOR_TRIALS + 1);
+    const tree *made = purpose == SK_FOR_TRIALS ? random_summed_description() : random_description();
+    const char *source = source_for(purpose, &made->description, made->wiring.neurons);
     if (getenv("SPIKED_TEST_CASE"))
         puts(source);
     MUST(compile(source, number % 2 ? 75 : 90, NULL));
@@ -51,7 +56,7 @@ static void random_descriptions_compile(void **state) {
     (void)state;
     const char *cases = getenv("SPIKED_TEST_CASES");
     need_nvrtc();
-    rig_cases(cases ? (unsigned)strtoul(cases, NULL, 10) : 4, 1, compile_random);
+    rig_cases(cases ? (unsigned)strtoul(cases, NULL, 10) : 6, 1, compile_random);
 }
 
 /* So many populations of one model, each with a projection onto itself. */

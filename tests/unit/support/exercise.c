@@ -98,7 +98,7 @@ static void write_potentials(subject *net) {
                           oracle->is_tick ? (void *)oracle->membrane : oracle->u, &rig_error));
 }
 
-static void change_something(subject *net, uint32_t steps) {
+void subject_change_something(subject *net, uint32_t steps) {
     bool is_tick = net->oracle->is_tick;
     if (one_in(4))
         update_inputs(net);
@@ -116,11 +116,11 @@ static void change_something(subject *net, uint32_t steps) {
         write_potentials(net);
     if (one_in(50))
         reset(net);
-    if (one_in(net->home == &cpu ? 2 : 20))
+    if (one_in(net->home == &cpu ? 2 : 20) && !net->is_member)
         subject_move(net, net->home == &cpu || one_in(2) ? &tested : &cpu);
 }
 
-static sk_slice draw_slice(const subject *net, uint32_t steps) {
+sk_slice subject_draw_slice(const subject *net, uint32_t steps) {
     static const double rewards[] = {1, 0, -0.3, 25};
     uint32_t neurons = net->oracle->wiring.neurons;
     sk_slice slice = {.steps = steps, .rewards = rewards + below(2)};
@@ -162,9 +162,9 @@ void subject_exercise(subject *net, uint32_t steps) {
     if (net->oracle->input_count == 0)
         replace_inputs(net, steps);
     for (uint32_t left = steps; left;) {
-        change_something(net, left);
+        subject_change_something(net, left);
         uint32_t length = (uint32_t)PICK(0, 1, 1, 2, 7, 19, 20, 40, 150, steps / 4.0);
-        sk_slice slice = draw_slice(net, (uint32_t)sk_min(length, left));
+        sk_slice slice = subject_draw_slice(net, (uint32_t)sk_min(length, left));
         (one_in(10) ? run_interrupted : subject_run)(net, slice);
         if (one_in(3))
             subject_check_state(net);

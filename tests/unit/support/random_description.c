@@ -168,7 +168,7 @@ static void add_random_fields(tree *made, int population, int projection, bool c
     bool has_elements = population != NOBODY || projection != NOBODY;
     for (int k = 0, count = 2 + (int)below(5); k < count; k++) {
         sk_field_description given = {.type = one_in(2) ? SK_FIELD_F64 : below(SK_FIELD_BOOL + 1),
-                                      .constant = one_in(3),
+                                      .constant = one_in(3) || (made->only_sums && projection != NOBODY),
                                       .shared = !has_elements || one_in(5),
                                       .length = one_in(8) ? 1 + below(300) : 0,
                                       .unchecked = !checked};
@@ -316,7 +316,7 @@ static void add_other(planner *plan) {
         made->description.projection_count ? (int)below(made->description.projection_count) : NOBODY;
     setting in;
     if (projection != NOBODY && one_in(2)) {
-        if (one_in(2))
+        if (one_in(2) && !made->only_sums)
             add_ordered(plan, projection);
         else
             for (int k = 1 + (int)below(3); k > 0; k--)
@@ -335,7 +335,7 @@ static void add_other(planner *plan) {
 }
 
 static void make_stages(tree *made) {
-    planner plan = {made, one_in(3), {0}};
+    planner plan = {made, one_in(3) || made->only_sums, {0}};
     for (int k = (int)below(3); k > 0; k--)
         add_other(&plan);
     for (int population = 0; population < (int)made->description.population_count; population++)
@@ -346,8 +346,9 @@ static void make_stages(tree *made) {
         add_other(&plan);
 }
 
-tree *random_description(void) {
+static tree *make_description(bool only_sums) {
     tree *made = NEW(tree, 1);
+    made->only_sums = only_sums;
     made->description = (sk_description){PICK(0.1, 1, 0.025), draw(), .populations = made->populations,
                                          .projections = made->projections, .stages = made->given_stages};
     bool checked = one_in(4);
@@ -369,4 +370,12 @@ tree *random_description(void) {
     make_stages(made);
     print_description(made);
     return made;
+}
+
+tree *random_description(void) {
+    return make_description(false);
+}
+
+tree *random_summed_description(void) {
+    return make_description(true);
 }

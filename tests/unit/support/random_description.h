@@ -76,6 +76,7 @@ typedef struct {
 
 typedef struct {
     sk_description description;
+    bool only_sums; /* no other stage is over edges, and none is serial */
     sk_wiring wiring;
     sk_population_description populations[MOST_POPULATIONS];
     sk_projection_description projections[MOST_PROJECTIONS];
@@ -92,6 +93,10 @@ typedef struct {
 } tree;
 
 tree *random_description(void);
+tree *random_summed_description(void);
+
+/* Up to six inputs that the description reads, which matter soon after this step. */
+sk_input *random_inputs(const tree *made, uint64_t step, size_t *count);
 
 /* Gives the tree its texts, and each draw its stream. */
 void print_description(tree *made);

@@ -191,7 +191,8 @@ static void check_outline(const subject *net, const sk_slice *slice, const sk_re
     bool rewarded = result->rewards == slice->reward_count;
     if (result->rewards > slice->reward_count || (slice->reward_count && !result->rewards))
         rig_fail("a slice applies from one reward to as many as it was given");
-    if (rewarded ? result->steps > slice->steps || (slice->steps && !result->steps) : result->steps != 0)
+    if (rewarded ? result->steps > slice->steps || (slice->steps && !result->steps && !net->is_member)
+                 : result->steps != 0)
         rig_fail("after its last reward, a slice runs from one step to as many as it was given");
     expect_number("whether it reported", result->reported, rewarded && result->steps == slice->steps);
     for (size_t k = 0; k < result->stamp_count; k++)

@@ -13,6 +13,7 @@ typedef struct {
     sk_network *network;
     uint64_t *counts;
     uint64_t spikes; /* in its whole life */
+    bool is_member;  /* its slices are shared, so they may run no steps; and it stays on its first graph */
 } subject;
 
 subject *subject_create(sk_wiring wiring, sk_network_spec spec);
@@ -33,6 +34,10 @@ void subject_check_state(subject *net);
 /* Repeats the slice, with its rewards and its clearing only once, until all its steps have run. */
 void subject_run(subject *net, sk_slice slice);
 void subject_finish(subject *net, sk_slice slice, const sk_result *first_result);
+
+/* One round of the changes, and one of the slices, that subject_exercise makes. */
+void subject_change_something(subject *net, uint32_t steps);
+sk_slice subject_draw_slice(const subject *net, uint32_t steps);
 
 /* Runs random slices, with random changes between them. */
 void subject_exercise(subject *net, uint32_t steps);

@@ -1,18 +1,11 @@
-// What every part of the kernel knows: where the slice stands, and how to reach operands and inputs.
+// What every part of a network's kernel knows: where the slice stands, and how to reach operands and inputs.
 #pragma once
 
-#include "kernels/compile/operations.h"
-#include "kernels/cuda/general/device/primitives.cuh"
-#include "kernels/model/general/general.h"
+#include "kernels/cuda/general/device/common.cuh"
 
-#define INLINE static __device__ __forceinline__
-#define APART static __device__ __noinline__
-#define RARELY(condition) __builtin_expect(condition, false)
-
-// A step of the slice, and its row of the ring.
-struct Moment {
-    uint32_t offset, row;
-};
+INLINE sk_gpu_shared &shared() {
+    return *static_cast<sk_gpu_shared *>(shared_memory());
+}
 
 // The rest of what is the same throughout a block is in its shared memory, to spare registers.
 struct Context {
@@ -23,6 +16,10 @@ struct Context {
 
     __device__ __forceinline__ uint32_t clock(Moment at) const {
         return shared().first_clock + at.offset;
+    }
+
+    __device__ __forceinline__ uint64_t seed() const {
+        return args.run.seed;
     }
 
     __device__ __forceinline__ uint64_t step(Moment at) const {
@@ -53,33 +50,16 @@ INLINE sk_gpu_warp &own_warp() {
     return shared().warps[threadIdx.x / SK_GPU_TILE];
 }
 
-// The same, for a loop.
 INLINE sk_gpu_warp &kept_warp() {
-    uint32_t offset = kept(threadIdx.x / SK_GPU_TILE * (uint32_t)sizeof(sk_gpu_warp));
-    return *reinterpret_cast<sk_gpu_warp *>(reinterpret_cast<char *>(shared().warps) + offset);
+    return kept_among(shared().warps);
 }
 
 INLINE uint64_t operand(const uint64_t *operands, uint32_t k) {
     return __ldg(operands + k);
 }
 
-// Told that an address is in global memory, the compiler knows that it is none of the ring's or the block's.
-template <typename Value> INLINE Value &in_memory(Value *address) {
-    __builtin_assume(__isGlobal(address));
-    return *address;
-}
-
-// No stage stores it.
-template <typename Value> INLINE Value unchanging(const Value *address) {
-    return __ldg(address);
-}
-
-INLINE bool is_finite(double value) {
-    return sk_magnitude_f64(value) <= 0x1.FFFFFFFFFFFFFp1023;
-}
-
-INLINE uint32_t neuron_at(const sk_gpu_population &population, uint32_t position) {
-    return population.neurons ? __ldg(population.neurons + position) : population.first_neuron + position;
+INLINE double unit_of(uint64_t operand) {
+    return sk_from_bits_f64(operand);
 }
 
 // The block's tiles are numbered from 0.

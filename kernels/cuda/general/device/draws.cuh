@@ -1,7 +1,7 @@
 // Draws that most neurons make on every step, with only their usual path inline.
 #pragma once
 
-#include "kernels/cuda/general/device/neurons.cuh"
+#include "kernels/cuda/general/device/common.cuh"
 
 APART int64_t any_poisson(sk_draw at, double mean, double exp_minus_mean) {
     return sk_poisson_count(at, mean, exp_minus_mean);
@@ -82,10 +82,11 @@ APART int64_t any_binomial(sk_draw at, int64_t n, double p) {
 
 // A bit for each step of the span in which the neuron's draw may give more than 0. Where few of a tile's
 // neurons draw, the warp takes them in turn, with a thread for each step.
-INLINE uint32_t steps_that_may_count(sk_draw at, bool draws, double chance_of_none, uint32_t steps) {
-    const uint32_t lane = threadIdx.x % SK_GPU_TILE, first = at.element - lane;
+INLINE uint32_t steps_that_may_count(sk_draw at, bool draws, double chance_of_none, uint32_t steps,
+                                     bool fills_warp) {
+    const uint32_t lane = threadIdx.x % SK_GPU_TILE;
     uint32_t own = draws ? ~0U : 0;
-    if (first + SK_GPU_TILE > own_warp().population.count)
+    if (!fills_warp)
         return own;
     uint32_t drawing = __ballot_sync(~0U, draws);
     if (sk_popcount(drawing) >= steps)
@@ -93,7 +94,8 @@ INLINE uint32_t steps_that_may_count(sk_draw at, bool draws, double chance_of_no
 #pragma unroll 1
     for (; drawing; drawing &= drawing - 1) {
         uint32_t other = __ffs(drawing) - 1, least = __shfl_sync(~0U, gives_none(chance_of_none), other);
-        uint32_t word = sk_draw_block({at.seed, at.step + lane, at.stream, first + other}, 0).word[0];
+        uint32_t element = __shfl_sync(~0U, at.element, other);
+        uint32_t word = sk_draw_block({at.seed, at.step + lane, at.stream, element}, 0).word[0];
         uint32_t found = __ballot_sync(~0U, word >= least && lane < steps);
         own = lane == other ? found : own;
     }

@@ -11,16 +11,16 @@ struct Neuron {
     bool quiet; // it has no probe and no input, and its ring is plain, so it may take a shorter loop
 };
 
-template <bool Quiet> struct Loop { static constexpr bool QUIET = Quiet; };
-
-// Some phases in a row, within at most 32 steps.
-struct Span {
-    Moment at;
-    uint32_t phase, length;
-};
-
 INLINE uint32_t index_of(const Neuron &n) {
     return neuron_at(own_warp().population, n.position);
+}
+
+INLINE bool fills_warp(const Neuron &n) {
+    return (n.position | (SK_GPU_TILE - 1)) < own_warp().population.count;
+}
+
+INLINE sk_general_row inputs_of(const Context &c, const Neuron &n) {
+    return sk_general_row_of(&c.args.run.inputs, index_of(n));
 }
 
 // The whole warp calls it. `fill` computes what the neurons of a new population have in common.
@@ -60,7 +60,12 @@ INLINE double timed_input(const Context &c, Neuron &n, Moment at) {
     return found.sum;
 }
 
-// Empties the neuron's cell of a sum for this step. `cells` is its place in the ring's first row and column.
+// The neuron's place in the ring's first row and column.
+template <bool Quiet> INLINE uint32_t *cells_of(const Context &c, const Neuron &n) {
+    return Quiet ? nullptr : kept(c.cell(0, n.slot));
+}
+
+// Empties the neuron's cell of a sum for this step.
 template <bool Quiet>
 INLINE double take_total(const Context &c, Moment at, const Neuron &n, uint32_t *cells, uint32_t column) {
     if (Quiet) {

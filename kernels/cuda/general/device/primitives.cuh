@@ -4,9 +4,9 @@
 
 #include "kernels/cuda/general/tables.h"
 
-__device__ __forceinline__ sk_gpu_shared &shared() {
-    extern __shared__ uint4 shared_memory[];
-    return *reinterpret_cast<sk_gpu_shared *>(shared_memory);
+__device__ __forceinline__ void *shared_memory() {
+    extern __shared__ uint4 dynamic_memory[];
+    return dynamic_memory;
 }
 
 // The compiler then keeps the value in a register, where it would have worked it out again at each use.
@@ -50,7 +50,7 @@ __device__ __forceinline__ sk_gpu_record load_record(const sk_gpu_record *from) 
 __device__ __forceinline__ void add_to_ring_if(bool wanted, uint32_t offset, uint32_t amount) {
     asm volatile(
         "{ .reg .pred wanted; setp.ne.u32 wanted, %2, 0; @wanted red.shared.add.u32 [%0], %1; }" ::"r"(
-            (uint32_t)__cvta_generic_to_shared(&shared() + 1) + offset),
+            (uint32_t)__cvta_generic_to_shared(static_cast<sk_gpu_shared *>(shared_memory()) + 1) + offset),
         "r"(amount), "r"((uint32_t)wanted)
         : "memory");
 }

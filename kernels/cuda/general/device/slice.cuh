@@ -2,9 +2,11 @@
 // choice among its routines.
 #pragma once
 
+#include "kernels/cuda/gate.cuh"
 #include "kernels/cuda/general/device/draws.cuh"
 #include "kernels/cuda/general/device/neurons.cuh"
 #include "kernels/cuda/general/device/walks.cuh"
+#include "kernels/cuda/teams.cuh"
 
 struct __attribute__((aligned(16))) FourWords {
     uint32_t words[4];
@@ -106,6 +108,8 @@ template <typename Program> INLINE void run_actions(Context &c, uint32_t phase) 
 // neurons stay in its registers for the whole slice.
 template <typename Program> INLINE void run_slice(const sk_gpu_args &args) {
     constexpr uint32_t PHASES = Program::PHASES;
+    if (!pass_gate(args.run))
+        return;
     Context c = begin_slice(args);
     const uint32_t warps = blockDim.x / SK_GPU_TILE;
     const bool resident = args.shape.slots <= blockDim.x;
@@ -153,4 +157,8 @@ template <typename Program> INLINE void run_slice(const sk_gpu_args &args) {
     if (resident && n.position != SK_NONE)
         Program::store(c, n, held, ~0U);
     end_slice(c);
+}
+
+template <typename Program> INLINE void run_slices(const sk_cuda_teams &teams) {
+    run_members(teams, shared().member, [] { run_slice<Program>(shared().member); });
 }
