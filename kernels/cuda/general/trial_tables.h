@@ -22,16 +22,12 @@ typedef struct {
     bool is_sparse;
 } sk_trial_population;
 
-/* What an event does along one edge. */
+/* What an event does along one edge. If its amount varies, the value is a place among the trial's own
+ * amounts. */
 typedef struct __attribute__((aligned(16))) {
-    union {
-        double amount;
-        uint32_t place; /* among the trial's own amounts */
-    };
+    sk_value value;
     uint32_t target;
-    uint16_t age;
-    uint8_t sum;
-    bool varies;
+    uint32_t age : 16, sum : 15, varies : 1;
 } sk_trial_record;
 
 SK_INLINE uint64_t sk_trial_sender_of(uint32_t tiles, sk_gpu_source source, uint32_t position) {

@@ -27,6 +27,7 @@ uint64_t emulated_clock();
 #define __threadfence emulated_yield
 #define __threadfence_block emulated_yield
 #define atomicInc(place, most) atomicAdd(place, 1U)
+#define __double2ll_rn __builtin_llrint
 #define clock64 emulated_clock
 #define min(a, b) ((a) < (b) ? (a) : (b))
 #define max(a, b) ((a) > (b) ? (a) : (b))
@@ -73,6 +74,8 @@ static void publish(uint64_t *to, uint64_t value) {
 static sk_gpu_record load_record(const sk_gpu_record *from) {
     return *from;
 }
+
+#define load_wide __ldg
 
 static void add_to_ring_if(bool wanted, uint32_t offset, uint32_t amount) {
     if (wanted)

@@ -46,6 +46,15 @@ __device__ __forceinline__ sk_gpu_record load_record(const sk_gpu_record *from) 
     return record;
 }
 
+// One load of 16 bytes that nothing writes meanwhile.
+template <typename Wide> __device__ __forceinline__ Wide load_wide(const Wide *from) {
+    static_assert(sizeof(Wide) == sizeof(uint4) && alignof(Wide) == alignof(uint4));
+    uint4 words = __ldg(reinterpret_cast<const uint4 *>(from));
+    Wide loaded;
+    memcpy(&loaded, &words, sizeof loaded);
+    return loaded;
+}
+
 // Adds to the word so many bytes into the block's ring, without a branch.
 __device__ __forceinline__ void add_to_ring_if(bool wanted, uint32_t offset, uint32_t amount) {
     asm volatile(

@@ -63,23 +63,24 @@ INLINE void look_up(const Context &c, Arrival &arrival) {
     sk_trial_record &record = arrival.record;
     const sk_trial_population &population = shared().populations[shared().sums[record.sum].population];
     if (record.varies)
-        record.amount =
-            __ldg(c.args.amounts + (uint64_t)shared().block.workspace * c.args.amount_count + record.place);
-    arrival.slot = population.is_sparse ? c.workspace().slot_of()[neuron_at(population.given, record.target)]
-                                        : population.first_slot + record.target + 1;
+        record.value.real = __ldg(c.amounts() + (uint32_t)record.value.integer);
+    arrival.slot = population.first_slot + record.target + 1;
+    if (population.is_sparse)
+        arrival.slot = in_memory(c.workspace().slot_of() + neuron_at(population.given, record.target));
 }
 
 INLINE void arrive(Context &c, const Arrival &arrival, Moment from, uint32_t steps) {
     const sk_trial_record &record = arrival.record;
     const sk_trial_sum &sum = shared().sums[record.sum];
-    int64_t units = sk_round_to_i64(record.amount * shared().progress.per_units[record.sum]);
+    int64_t units = __double2ll_rn(record.value.real * shared().progress.per_units[record.sum]);
     uint32_t slot =
         arrival.slot || !units ? arrival.slot - 1 : take_slot(c, sum.population, record.target, SK_NO_ROW);
 #pragma unroll 1
     for (; steps && slot != SK_NONE; steps &= steps - 1) {
         uint32_t wait = __ffs(steps) - 1 + record.age, row = from.row + wait;
-        while (row >= c.args.rows)
-            row -= c.args.rows;
+        row -= row >= c.args.rows ? c.args.rows : 0;
+        if (RARELY(row >= c.args.rows))
+            row %= c.args.rows;
         atomicAdd(&in_memory(shared().ring + (row * c.args.width + sum.column + slot)),
                   (unsigned long long)units);
         if (flags_arrivals(c, shared().populations[sum.population]))
@@ -97,13 +98,11 @@ INLINE void deliver(Context &c, Moment from) {
         const uint32_t first = piece.first + threadIdx.x % SK_GPU_TILE;
         Arrival arrivals[AT_ONCE];
 #pragma unroll
-        for (uint32_t a = 0; a < AT_ONCE; a++)
-            if (first + a * SK_GPU_TILE < piece.end)
-                arrivals[a].record = in_memory(c.args.records + (first + a * SK_GPU_TILE));
+        for (uint32_t a = 0; a < AT_ONCE; a++) // a load under a condition would keep its registers for good
+            arrivals[a].record = load_wide(c.args.records + min(first + a * SK_GPU_TILE, piece.end - 1));
 #pragma unroll
         for (uint32_t a = 0; a < AT_ONCE; a++)
-            if (first + a * SK_GPU_TILE < piece.end)
-                look_up(c, arrivals[a]);
+            look_up(c, arrivals[a]);
 #pragma unroll
         for (uint32_t a = 0; a < AT_ONCE; a++)
             if (first + a * SK_GPU_TILE < piece.end)
@@ -114,14 +113,13 @@ INLINE void deliver(Context &c, Moment from) {
 // The whole block calls it. The unit follows from the trial's own amounts, as it would in a network.
 INLINE void choose_unit(Context &c, uint32_t number) {
     const sk_trial_sum &sum = shared().sums[number];
-    const double *amounts = c.args.amounts + (uint64_t)shared().block.workspace * c.args.amount_count;
     unsigned long long largest = sk_bits_f64(sum.largest),
                        smallest = largest ? ~sk_bits_f64(sum.smallest) : 0;
     if (threadIdx.x == 0)
         shared().largest = shared().smallest = 0;
     __syncthreads();
     for (uint32_t k = sum.first_place + threadIdx.x; k < sum.end_place; k += blockDim.x)
-        if (unsigned long long size = sk_bits_f64(amounts[k]) << 1 >> 1) {
+        if (unsigned long long size = sk_bits_f64(c.amounts()[k]) << 1 >> 1) {
             largest = sk_max(largest, size);
             smallest = sk_max(smallest, ~size);
         }

@@ -36,6 +36,10 @@ struct Context {
         return in_memory(args.slots + (workspace().first_slot() + number));
     }
 
+    __device__ __forceinline__ const double *amounts() const {
+        return args.amounts + (uint64_t)shared().block.workspace * args.amount_count;
+    }
+
     __device__ __forceinline__ sk_trial_piece *pieces() const {
         return args.pieces + (uint64_t)shared().block.workspace * SK_TRIAL_PIECES;
     }

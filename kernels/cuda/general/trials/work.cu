@@ -81,16 +81,16 @@ sk_status sk_trials_write_records(const sk_described_trials *own, const sk_gpu_r
     const uint32_t *classes = own->classes[instance->program->stages[term->stage].projection].of_edges;
     uint32_t *starts = const_cast<uint32_t *>(own->args.starts);
     sk_trial_record *records = const_cast<sk_trial_record *>(own->args.records);
-    const uint8_t sum = (uint8_t)term->sum;
+    const uint32_t sum = term->sum;
     return for_each(instance, route.count, LIGHT_PIECE, error, [=] __device__(uint64_t k) {
         uint32_t edge = (uint32_t)k;
         sk_trial_record record = {{amounts ? amounts[edge] : 0},
                                   route.owners[edge],
-                                  (uint16_t)sk_gpu_age_of(&route.ages, edge),
+                                  sk_gpu_age_of(&route.ages, edge),
                                   sum,
                                   !amounts};
         if (!amounts)
-            record.place = first_place + (classes ? classes[edge] : edge);
+            record.value.integer = first_place + (classes ? classes[edge] : edge);
         records[atomicAdd(trial_cursor_of(route, starts, edge), 1U)] = record;
     });
 }
