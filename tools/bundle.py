@@ -18,6 +18,8 @@ TOP = Path("spiked-bundle")
 OPENSSL_LIBRARY = re.compile(r"lib(ssl|crypto)\.so")
 # Building packages needs a checkout and a compiler.
 LEFT_OUT = Path("tests/packaging")
+# These compile from the checkout, and the other machine has a real card.
+EMULATED = "emulated_"
 # It is larger than all the rest, and the other machine's toolkit has it.
 NVRTC = "nvidia-cuda-nvrtc"
 
@@ -40,15 +42,24 @@ def python_packages(version: str, without: list[str]) -> Path:
     return site
 
 
+def without_debugging(program: Path) -> Path:
+    """A copy that keeps its symbols. Debugging information is most of a program's size."""
+    copy = BUILD / "bundle/bin" / program.name
+    copy.parent.mkdir(exist_ok=True)
+    subprocess.run(["strip", "--strip-debug", "-o", copy, program], check=True)
+    return copy
+
+
 def contents(site: Path) -> dict[Path, Path]:
     """Each path in the archive, and where it comes from."""
-    programs = sorted((BUILD / "bin").iterdir())
+    programs = sorted(path for path in (BUILD / "bin").iterdir() if not path.name.startswith(EMULATED))
     files = {path: ROOT / path for path in project_files([]) if LEFT_OUT not in path.parents}
     del files[Path("dev")]
     files[Path("run")] = ROOT / "tools/bundle-run.sh"
     files[Path("site")] = site
-    for path in [ROOT / "client/python/spiked/v1", *programs]:
-        files[path.relative_to(ROOT)] = path
+    files[Path("client/python/spiked/v1")] = ROOT / "client/python/spiked/v1"
+    for path in programs:
+        files[path.relative_to(ROOT)] = without_debugging(path)
     libraries = notices.linked_libraries(programs)
     (BUILD / "bundle" / notices.FILE_NAME).write_text(
         notices.text(BUILD, libraries.values()), encoding="utf-8"
