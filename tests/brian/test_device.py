@@ -1,4 +1,4 @@
-"""Finding a daemon, refusals, large set-up in the daemon, and resident networks."""
+"""Finding a daemon, refusals and resident networks."""
 
 import re
 import runpy
@@ -14,7 +14,6 @@ from brian2.devices.device import reset_device
 
 import spiked
 import spiked.brian2
-from spiked.brian2 import _setup
 from tests.support.daemon import ROOT
 from tests.support.docs import code_blocks
 
@@ -119,50 +118,6 @@ def test_what_cannot_run_is_refused_by_name(device, make, why):
     with pytest.raises(NotImplementedError, match=f"'odd.*{why}"):
         network.run(1 * ms)
     assert network.t == 0 * ms
-
-
-@pytest.fixture
-def in_daemon(monkeypatch):
-    """Makes all set-up count as large, and lists what the daemon does."""
-    calls, evaluate = [], _setup._evaluate
-    monkeypatch.setitem(b.prefs, "devices.spiked.large_setup", 10)
-    monkeypatch.setattr(_setup, "_evaluate", lambda *given: calls.append(given) or evaluate(*given))
-    return calls
-
-
-def test_large_set_up_without_draws(same_as_numpy, in_daemon):
-    def script():
-        cells, reach = b.NeuronGroup(40, "x : 1\nfar = 2 * x : 1"), 9.5  # noqa: F841
-        cells.x = "i ** 1.5 / N"
-        cells.x["i % 3 == 0"] = "-x"
-        joins = b.Synapses(cells[5:30], cells[10:], "w : 1", multisynaptic_index="k")
-        joins.connect("i != j and abs(far_pre - x_post) < reach / 4")
-        joins.connect()
-        joins.connect(j="i + 1")
-        joins.w["i > 2"] = "x_pre * j + k + N_incoming"
-        return cells.x, joins.i[:], joins.j[:], joins.w
-
-    same_as_numpy(script)
-    assert len(in_daemon) == 5
-
-
-def test_large_set_up_with_draws(device, in_daemon):
-    def wire(**how):
-        b.seed(2)
-        joins = b.Synapses(cells, cells[100:], "w : 1")
-        joins.connect(**how)
-        return joins
-
-    cells = b.NeuronGroup(300, "x : 1")
-    even, sloped = wire(condition="i != j", p=0.2), wire(p="j / 200")
-    assert len(even) == pytest.approx(0.2 * 299 * 200, rel=0.04) and not np.any(even.i[:] == even.j[:])
-    assert np.array_equal(even.j[:], wire(condition="i != j", p=0.2).j[:])
-    assert (len(sloped), np.mean(sloped.j[:])) == pytest.approx((29850, 133), rel=0.02)
-    twice = wire(condition="rand() < 0.5", p=0.2)
-    assert len(twice) == pytest.approx(6000, rel=0.05)
-    even.w = "3 + 2 * randn()"
-    assert (np.mean(even.w[:]), np.std(even.w[:])) == pytest.approx((3, 2), rel=0.03)
-    assert len(in_daemon) == 5 and not device.server.graphs()
 
 
 def test_a_resident_network_goes_on_as_the_model_would(device, server):

@@ -64,7 +64,8 @@ class Code(CodeObject):  # type: ignore[misc]
     def run_block(self, block: str) -> None:
         """The little that the host does before and after a run."""
         if (block, self.template_name) == ("before_run", "synapses_push_spikes"):
-            self.owner.initialise_queue()
+            with get_device().deferred.showing_recipes():
+                self.owner.initialise_queue()
         elif (block, self.template_name) == ("after_run", "threshold"):
             self.keywords["eventspace_variable"].get_value()[-1] = 0
 

@@ -14,8 +14,10 @@ import numpy as np
 from brian2 import Group, Network, SpatialNeuron, check_units, second
 from brian2.codegen.runtime.numpy_rt import NumpyCodeObject
 from brian2.core.namespace import get_local_namespace
+from brian2.core.variables import VariableView
 from brian2.devices.device import RuntimeDevice
 from brian2.stateupdaters.GSL import GSLStateUpdater
+from brian2.units.fundamentalunits import fail_for_dimension_mismatch
 
 from spiked._arguments import instance
 from spiked.errors import SpikedError
@@ -24,6 +26,7 @@ from spiked.server import Server
 from . import _setup
 from ._code import Code, refusal
 from ._daemon import find_server
+from ._deferred import Deferred, values_of
 from ._leg import Leg
 from ._mirror import Mirror
 from ._model import Model
@@ -63,7 +66,7 @@ class SpikedDevice(RuntimeDevice):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        self.seeds = Seeds()
+        self.seeds, self.deferred = Seeds(), Deferred(self)
         self._begin_process()
 
     def _begin_process(self) -> None:
@@ -144,6 +147,9 @@ class SpikedDevice(RuntimeDevice):  # type: ignore[misc]
         """Gives a loan: an array over the same memory, which lives as long as any view of it does."""
         if self.leg is not None:
             self.leg.touch(var)
+        if self.deferred.shows_recipes:
+            return values_of(var)
+        self.deferred.fetch(var)
         values = super().get_value(var, access_data)
         if not isinstance(values, np.ndarray) or values.ndim != 1:
             return values
@@ -162,12 +168,28 @@ class SpikedDevice(RuntimeDevice):  # type: ignore[misc]
     def fill_with_array(self, var: Any, arr: Any) -> None:
         if self.leg is not None:
             self.leg.touch(var)
+        if self.deferred.is_absent(var):  # one that was fetched keeps its recipe if `restore` changes nothing
+            self.deferred.forget(var)
         super().fill_with_array(var, arr)
 
     set_value = fill_with_array
 
+    def resize(self, var: Any, new_size: Any) -> None:
+        self.deferred.resize(var, new_size)
+
+    def variableview_set_with_index_array(self, view: Any, item: Any, value: Any, check_units: bool) -> None:
+        is_whole = isinstance(item, slice) and item == slice(None) and view.index_var == "_idx"
+        if is_whole and self.leg is None and (recipe := _setup.even_recipe(self, view.variable, value)):
+            if check_units:
+                fail_for_dimension_mismatch(
+                    view.variable.dim, value, f"Incorrect unit for setting variable {view.name}"
+                )
+            self.deferred.define(view.variable, recipe)
+        else:
+            VariableView.set_with_index_array.original_function(view, item, value, check_units)
+
     def spike_queue(self, source_start: int, source_end: int) -> Queue:
-        return Queue(source_start, source_end)
+        return Queue(source_start, source_end, self.deferred)
 
     # Code
 

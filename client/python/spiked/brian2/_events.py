@@ -12,7 +12,10 @@ from spiked.descriptions._projection import LONGEST_DELAY
 from spiked.v1 import description_pb2 as pb
 
 from ._code import refusal
-from ._layout import Field, Owner, array_of
+from ._deferred import array_of, values_of
+from ._layout import Field, Owner
+from ._queues import UNKNOWN
+from ._recipes import Recipe, Rule, Values
 from ._terms import Term
 from ._timing import Timing
 
@@ -59,14 +62,19 @@ class Event:
             self.flag = self.population.add(f"_had_{self.name}", bool, get=get, put=put, variable=space)
         return self.flag
 
-    def delay(self, pathway: Any, timing: Timing) -> NDArray[np.int32]:
-        """In the daemon's steps."""
-        lag, every = self.lag(pathway), timing.every(pathway.clock)
+    def delay(self, pathway: Any, timing: Timing, rule: Rule | None) -> Values:
+        """In the daemon's steps, for edges with this rule."""
+        queue, lag, every = pathway.queue, self.lag(pathway), timing.every(pathway.clock)
         more = lag * (every - 1) + timing.segment[pathway.name] - self._segment(timing)
-        if (longest := pathway.queue.longest * every + more) > LONGEST_DELAY:
+        is_recipe = isinstance(queue.delays, Recipe) and queue.delays.rule == rule
+        delays: Values = queue.delays if is_recipe else queue.measure()
+        if queue.longest != UNKNOWN and (longest := queue.longest * every + more) > LONGEST_DELAY:
             raise refusal(pathway.name, f"its longest delay is {longest} steps, over {LONGEST_DELAY}")
-        delays: NDArray[np.int32] = pathway.queue.delays
-        return delays if (every, more) == (1, 0) else (delays * np.int64(every) + more).astype(np.int32)
+        if (every, more) == (1, 0):
+            return delays
+        if isinstance(delays, Recipe):
+            return delays.passed_to(f"clip({{}} * {every} + {more}, -1, {LONGEST_DELAY + 1})", np.int32)
+        return (delays * np.int64(every) + more).astype(np.int32)
 
     def _segment(self, timing: Timing) -> int:
         return 0 if self.emitter is None else timing.segment[self.emitter.name]
@@ -87,12 +95,23 @@ class Event:
         each = [np.add(pathway.queue.sent, [[self.lag(pathway)], [0]]) for pathway in self.pathways]
         return np.unique(np.concatenate(each, axis=1), axis=1)
 
+    def _is_agreed(self) -> bool:
+        sent = self._all_sent()
+        return all(self._share(it, sent).shape == it.queue.sent.shape for it in self.pathways)
+
+    def measure_delays(self) -> None:
+        """Afterwards no queue has a spike that is older than its longest delay."""
+        for pathway in self.pathways:
+            pathway.queue.measure()
+
     def reconcile(self) -> None:
         """The daemon has one history for all pathways, but a new or paused one has not seen the same."""
-        sent = self._all_sent()
-        if any(self._share(it, sent).shape != it.queue.sent.shape for it in self.pathways):
+        if self._is_agreed():
+            return
+        self.measure_delays()
+        if not self._is_agreed():
             for pathway in self.pathways:
-                pathway.queue.spell_out(array_of(pathway.synapse_sources))
+                pathway.queue.spell_out(values_of(pathway.synapse_sources))
 
     def _newest_bit(self, timing: Timing, tick: int) -> int:
         clock = self.pathways[0].clock

@@ -10,35 +10,21 @@ from typing import Any
 import numpy as np
 from brian2 import Subgroup, Synapses
 from brian2.core.spikesource import SpikeSource
-from brian2.devices.device import RuntimeDevice
 from numpy.typing import NDArray
 
 from spiked.descriptions._names import RESERVED
 from spiked.v1 import description_pb2 as pb
 
+from ._arrays import new_field, stored_type
+from ._deferred import ENDS, array_of, overwrite, values_of
+from ._recipes import Recipe, Rule, Values
 from ._terms import Kind, kind_of
 
 _LONGEST_NAME = 100
-_TYPES = {
-    np.dtype(np.float64): pb.FIELD_TYPE_F64,
-    np.dtype(np.float32): pb.FIELD_TYPE_F32,
-    np.dtype(np.int32): pb.FIELD_TYPE_I32,
-    np.dtype(np.int64): pb.FIELD_TYPE_I64,
-    np.dtype(np.uint8): pb.FIELD_TYPE_BOOL,
-}
 
 
-def array_of(variable: Any) -> NDArray[Any]:
-    """The host's array itself, whether or not the daemon has newer values."""
-    values: NDArray[Any] = RuntimeDevice.get_value(variable.device, variable)
-    return values
-
-
-def stored_type(dtype: Any) -> np.dtype[Any]:
-    if kind_of(dtype) == "boolean":
-        return np.dtype(np.uint8)
-    narrow, wide = (np.float32, np.float64) if kind_of(dtype) == "real" else (np.int32, np.int64)
-    return np.dtype(narrow if np.can_cast(dtype, narrow) else wide)
+def whole_group(group: Any) -> Any:
+    return group.source if isinstance(group, Subgroup) else group
 
 
 def free_name(wanted: str, *taken: Container[str]) -> str:
@@ -73,21 +59,29 @@ class Field:
     def kind(self) -> Kind:
         return kind_of(self.dtype)
 
-    def values(self) -> NDArray[Any]:
+    def values(self) -> Values:
         assert self.get is not None
-        values = np.asarray(self.get(), stored_type(self.dtype)).ravel()
+        given = self.get()
+        if isinstance(given, Recipe):
+            return given
+        values = np.asarray(given, stored_type(self.dtype)).ravel()
         return np.pad(values, (0, self.length - len(values))) if self.length > len(values) else values
 
+    def array(self) -> NDArray[Any]:
+        """Only a field of a rule's edges may have a recipe instead."""
+        values = self.values()
+        assert not isinstance(values, Recipe)
+        return values
+
     def outline(self) -> pb.Field:
-        return pb.Field(
-            name=self.name,
-            type=_TYPES[stored_type(self.dtype)],
+        return new_field(
+            self.name,
+            self.dtype,
             unit=self.unit,
             constant=not self.assigned,
             shared=self.shared,
             length=self.length,
             expression=self.expression or None,
-            unchecked=self.kind == "real",  # Brian2 goes on with NaN, and warns after the run
         )
 
 
@@ -99,9 +93,13 @@ class Owner:
     count: int
     first: int = 0  # a population's place in the graph
     ends: tuple[Owner, Owner] | None = None
-    edges: tuple[Any, Any] = ((), ())
+    edges: tuple[Any, Any] = ((), ())  # arrays, or the recipes of a rule
     fields: dict[str, Field] = field(default_factory=dict)
     events: dict[str, str] = field(default_factory=lambda: {"spike": "spike"})  # ours, by Brian2's name
+
+    @property
+    def rule(self) -> Rule | None:
+        return self.edges[0].rule if isinstance(self.edges[0], Recipe) else None
 
     def add(self, name: str, dtype: Any, **details: Any) -> Field:
         name = free_name(name, self.fields, self.events.values())
@@ -144,12 +142,14 @@ class Layout:
 
     def owner_of(self, group: Any) -> Owner:
         """A group's population, which is its parent's for a subgroup, or the projection of synapses."""
-        group = group.source if isinstance(group, Subgroup) else group
+        group = whole_group(group)
 
         def make() -> Owner:
             if not isinstance(group, Synapses):
                 return self.add_population(group.name, len(group))
-            edges = (array_of(group.variables[name]) for name in ("_synaptic_pre", "_synaptic_post"))
+            edges = [values_of(group.variables[name]) for name in ENDS]
+            if not all(isinstance(end, Recipe) for end in edges):
+                edges = [array_of(group.variables[name]) for name in ENDS]
             return self.add_projection(group.name, self._end(group.source), self._end(group.target), *edges)
 
         owner: Owner = self.once(group.id, make)
@@ -175,17 +175,20 @@ class Layout:
             return None
 
     def _add_variable(self, variable: Any, user: Owner) -> Field:
-        home, size = self._home(variable), len(array_of(variable))
+        home, size = self._home(variable), len(values_of(variable))
         is_table = not variable.scalar and (home is None or home.count != size or not size)
 
-        def put(values: NDArray[Any]) -> None:
-            array_of(variable)[:] = values[:size]
+        rule = None if home is None or is_table else home.rule
+
+        def get() -> Values:
+            values = values_of(variable)
+            return values if isinstance(values, Recipe) and values.rule == rule else array_of(variable)
 
         return (home or user).add(
             variable.name,
             variable.dtype,
-            get=lambda: array_of(variable),
-            put=put,
+            get=get,
+            put=lambda values: overwrite(variable, values[:size]),
             variable=variable,
             shared=variable.scalar,
             length=max(size, 1) if is_table else 0,

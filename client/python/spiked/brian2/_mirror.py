@@ -2,97 +2,84 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spiked._arrays import pack, unpack
 from spiked._shared import create
 from spiked.errors import SpikedError
 from spiked.network import Network
 from spiked.server import Server
-from spiked.v1 import common_pb2, network_pb2, rpc_pb2
 from spiked.v1 import description_pb2 as pb
+from spiked.v1 import rpc_pb2
 
-from ._daemon import scratch_graph, scratch_name
+from ._arrays import fill, has_same_bits
+from ._daemon import read, scratch_graph, scratch_name, write
 from ._layout import Field, Layout
 from ._model import Model
+from ._recipes import Recipe, Values
 
 _EXACT_IN_A_DOUBLE = 2**53
-_BLOCK = 1 << 16
 
 
-def _bits(values: NDArray[Any]) -> NDArray[Any]:
-    return values.view(f"u{values.itemsize}")
+def _is_same(values: Values, held: Values | None) -> bool:
+    if isinstance(values, np.ndarray) and isinstance(held, np.ndarray):
+        return has_same_bits(values, held)
+    return isinstance(values, Recipe) and isinstance(held, Recipe) and values == held
 
 
-def _is_same(values: NDArray[Any], held: NDArray[Any] | None) -> bool:
-    """To the bit. Going by blocks allocates nothing large, and stops at the first difference."""
-    if held is None or len(held) != len(values):
-        return False
-    blocks = (slice(start, start + _BLOCK) for start in range(0, len(values), _BLOCK))
-    return all(np.array_equal(_bits(values[block]), _bits(held[block])) for block in blocks)
-
-
-def _fill(message: common_pb2.Array, values: NDArray[Any]) -> NDArray[Any]:
-    """Returns a copy of the values, which costs nothing more."""
-    message.type, message.data = pack(values[:0]).type, (data := values.tobytes())
-    return np.frombuffer(data, values.dtype)
-
-
-def _wiring(layout: Layout) -> dict[str, NDArray[np.uint32]]:
+def _wiring(layout: Layout) -> dict[str, Values]:
     return {
-        f"{owner.name}.{end}": np.asarray(positions, np.int32).view(np.uint32)
+        f"{owner.name}.{end}": positions if owner.rule else np.asarray(positions, np.int32).view(np.uint32)
         for owner in layout.owners.values()
         if owner.ends
         for end, positions in zip("ij", owner.edges, strict=True)
     }
 
 
-def fill_in(description: pb.Description, layout: Layout) -> dict[str, NDArray[Any]]:
+def _give(entry: pb.Field, values: NDArray[Any]) -> NDArray[Any]:
+    """Makes them its first values, and returns a copy."""
+    even = np.broadcast_to(values[:1].copy(), values.shape)
+    number = values[0].item() if len(values) else 0
+    if abs(number) < _EXACT_IN_A_DOUBLE and has_same_bits(values, even):
+        entry.number = number
+        return even
+    return fill(entry.values, values)
+
+
+def fill_in(description: pb.Description, layout: Layout) -> dict[str, Values]:
     """Adds the wiring and the first values to an outline, and returns copies of them by path."""
-    copies, wiring = {}, _wiring(layout)
+    copies = _wiring(layout)
     for projection in description.projections:
-        for path, ends in ((f"{projection.name}.{end}", getattr(projection.list, end)) for end in "ij"):
-            copies[path] = _fill(ends, wiring[path])
-    parts: list[pb.Population | pb.Projection] = [*description.populations, *description.projections]
-    for field, entry in ((layout.owners[it.name].fields[e.name], e) for it in parts for e in it.fields):
-        if field.get is None:
+        if rule := layout.owners[projection.name].rule:
+            rule.describe(projection)
             continue
-        values = field.values()
-        even = np.broadcast_to(values[:1].copy(), values.shape)
-        number = values[0].item() if len(values) else 0
-        if abs(number) < _EXACT_IN_A_DOUBLE and _is_same(values, even):
-            entry.number, copies[field.path] = number, even
-        else:
-            copies[field.path] = _fill(entry.values, values)
-    return copies
-
-
-def read(network: Network, paths: Iterable[str]) -> dict[str, NDArray[Any]]:
-    request = network_pb2.ReadState(network=network._ref, names=paths)
-    arrays = network.server.call(read_state=request).arrays if request.names else ()
-    return {array.name: unpack(array.values) for array in arrays}
-
-
-def write(network: Network, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    """Returns copies of them."""
-    request = rpc_pb2.Request(write_state={"network": network._ref})
-    copies = {
-        path: _fill(request.write_state.arrays.add(name=path).values, it) for path, it in arrays.items()
-    }
-    if copies:
-        network.server._transport.send(request)
+        for path, ends in ((f"{projection.name}.{end}", getattr(projection.list, end)) for end in "ij"):
+            copies[path] = fill(ends, np.asarray(copies[path]))
+    owners: list[pb.Population | pb.Projection] = [*description.populations, *description.projections]
+    for owner in owners:
+        fields, parts = layout.owners[owner.name].fields, list[pb.Field]()
+        for field, entry in ((fields[it.name], it) for it in owner.fields if fields[it.name].get):
+            if isinstance(values := field.values(), Recipe):
+                values.describe(entry, description, parts)
+            copies[field.path] = values if isinstance(values, Recipe) else _give(entry, values)
+        for place, part in enumerate(parts):
+            owner.fields.insert(place, part)
     return copies
 
 
 def write_histories(network: Network, model: Model, tick: int, known: dict[str, bytes]) -> None:
     """`known` has those that the daemon holds, as `Event.bits` gives them. The others are empty."""
-    bits = {event: event.bits(model.timing, tick) for event in model.travelling()}
-    bits = {event: it for event, it in bits.items() if it.tobytes() != known.get(event.history, b"")}
+    bits = {}
+    for event in model.travelling():
+        if (present := event.bits(model.timing, tick)).tobytes() == known.get(event.history, b""):
+            continue
+        if present.size:  # the daemon has no bits past the longest delay
+            event.measure_delays()
+        bits[event] = event.bits(model.timing, tick)
     held = read(network, [event.history for event in bits])
     write(network, {it.history: it.words(bits[it], len(held[it.history])) for it in bits})
 
@@ -127,8 +114,11 @@ class Mirror:
         step = model.timing.step_of(tick)
         if step not in (self.step, self._first_step) or model.outline() != self._outline:
             return False
-        fixed = _wiring(model.layout) | {it.path: it.values() for it in model.layout.fields() if it.fixed}
-        if not all(_is_same(values, self._first[path]) for path, values in fixed.items()):
+        held = self._held if step == self.step else self._first
+        given = [(field, field.values()) for field in model.layout.fields() if field.get]
+        # Only a new network can make another recipe, and that is quicker than sending its values.
+        fixed = {it.path: values for it, values in given if it.fixed or isinstance(values, Recipe)}
+        if not all(_is_same(it, held.get(path)) for path, it in (_wiring(model.layout) | fixed).items()):
             return False
         if self.network.info().step != self.step:
             return False
@@ -138,7 +128,7 @@ class Mirror:
         elif seed != self.network.seed and model.layout.draws:
             with self.network as old:
                 self.network = old.fork(scratch_name(), seed=seed)
-        self.push(field for field in model.layout.fields() if field.get)
+        self.push(field for field, _ in given if field.path not in fixed)
         write_histories(self.network, model, tick, self._histories)
         return True
 
@@ -147,9 +137,8 @@ class Mirror:
         return field.path not in self._held
 
     def push(self, fields: Iterable[Field]) -> None:
-        present = {field.path: field.values() for field in fields}
-        changed = {path: it for path, it in present.items() if not _is_same(it, self._held.get(path))}
-        self._held |= write(self.network, changed)
+        changed = (field for field in fields if not _is_same(field.values(), self._held.get(field.path)))
+        self._held |= write(self.network, {field.path: field.array() for field in changed})
 
     def advanced(self, step: int, assigned: Iterable[Field]) -> None:
         self.step = step

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from . import _terms as terms
 from ._code import Code
+from ._deferred import array_of
 from ._events import Event
-from ._layout import Field, array_of
+from ._layout import Field
 from ._scope import NEURON, Position, Scope, within
 from ._terms import Term
 

@@ -15,7 +15,7 @@ from spiked.outputs import spike_indices
 from spiked.v1 import network_pb2 as pb
 from spiked.v1 import rpc_pb2
 
-from ._mirror import read, write
+from ._daemon import read, write
 from ._model import Model
 from ._monitors import SAMPLE, EventCounter, StateSampler
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from brian2 import Network, second
 from brian2.core.network import TextReport
 
-from spiked.errors import SpikedError
+from spiked.errors import InvalidError, LimitError, SpikedError
 
 from ._leg import Leg
 from ._model import Model
@@ -116,8 +116,18 @@ class Run:
         finally:
             signal.signal(signal.SIGINT, before)
 
+    def _leg(self, model: Model) -> Leg:
+        try:
+            return Leg(self._device, model, self._tick)
+        except (InvalidError, LimitError):
+            # If the cause is a delay that only the daemon had seen, these raise the usual error instead.
+            for event in model.travelling():
+                event.measure_delays()
+            self._model()
+            raise
+
     def _run_leg(self, model: Model) -> None:
-        leg, end = Leg(self._device, model, self._tick), min(self._end, model.valid_until or self._end)
+        leg, end = self._leg(model), min(self._end, model.valid_until or self._end)
         start = time.perf_counter()
         try:
             with self._putting_off_ctrl_c():

@@ -17,7 +17,8 @@ from brian2.core.variables import ArrayVariable, Constant
 from . import _functions
 from . import _terms as terms
 from ._code import Code, refusal
-from ._layout import Field, Layout, Owner, array_of
+from ._deferred import array_of
+from ._layout import Field, Layout, Owner
 from ._terms import Term
 from ._timing import Timing
 

@@ -14,9 +14,11 @@ from spiked.v1 import description_pb2 as pb
 
 from . import _terms as terms
 from ._code import Code, refusal
+from ._deferred import array_of, values_of
 from ._events import Event
-from ._layout import Owner, array_of
+from ._layout import Owner
 from ._monitors import EventCounter, StateSampler
+from ._recipes import Recipe
 from ._scope import NEURON, TARGET, Position, Scope, within
 from ._terms import Term
 from ._timetable import DUE, timetable
@@ -155,10 +157,10 @@ def _pathway(model: Model, pathway: Any, code: Code) -> None:
     owner, event = model.layout.owner_of(code.owner), model.event(pathway.source, pathway.event)
     if pathway.queue.due.size:
         _arrivals(model, pathway, Scope(model.layout, model.timing, code, owner))
-    delays, delay = event.delay(pathway, model.timing), ""
-    if delays.any():
-        name = f"_{pathway.objname}_delay"
-        delay = owner.add(name, np.int32, get=lambda: delays, shared=len(delays) == 1, fixed=True).name
+    delays, delay = event.delay(pathway, model.timing, owner.rule), ""
+    if isinstance(delays, Recipe) or delays.any():
+        name, shared = f"_{pathway.objname}_delay", not isinstance(delays, Recipe) and len(delays) == 1
+        delay = owner.add(name, np.int32, get=lambda: delays, shared=shared, fixed=True).name
     # Even without statements, the stage keeps the event's history.
     lines = Scope(model.layout, model.timing, code, owner).all_lines() or ["_0 = 0"]
     over = pb.OVER_SOURCE_EVENT if pathway.prepost == "pre" else pb.OVER_TARGET_EVENT
@@ -180,7 +182,7 @@ def _sum(model: Model, thing: Any, code: Code) -> None:
     """By way of a field of its own, since the synapses may read the variable that they sum into."""
     scope = Scope(model.layout, model.timing, code, model.layout.owner_of(code.owner))
     target = model.layout.field_of(code.keywords["_target_var"], scope.owner)
-    if not len(array_of(target.variable)):
+    if not len(values_of(target.variable)):
         return
     if target.shared or target.length or target.owner is not model.layout.owner_of(thing.target):
         raise refusal(thing.name, "it sums into a shared or linked variable")
