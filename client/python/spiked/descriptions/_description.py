@@ -22,7 +22,7 @@ from spiked.v1 import description_pb2 as pb
 from spiked.v1 import model_pb2
 
 from . import _stages
-from ._fields import Field, Value, as_fields, check_named_bounds, checked, messages
+from ._fields import Field, Value, add_fields, as_fields, check_named_bounds, checked, messages
 from ._graphs import upload_populations
 from ._models import Neuron, Synapse
 from ._population import Members, Population
@@ -150,16 +150,13 @@ class Description:
         """In the protocol's form, which also serves as a model, and can hold what this class cannot say."""
         populations = [population._whole for population in self.populations.values()]
         projections = list(self.projections.values())
-        message = pb.Description(
-            dt_ms=self.dt_ms,
-            seed=whole(self.seed, "seed"),
-            fields=messages(self._parameters, {}),
-            projections=[projection._message(self._parameters) for projection in projections],
-            stages=self._stages(),
-        )
+        message = pb.Description(dt_ms=self.dt_ms, seed=whole(self.seed, "seed"), stages=self._stages())
+        add_fields(message, messages(self._parameters, {}))
+        for projection in projections:
+            projection._describe(message.projections.add(), self._parameters)
         for members in populations:
-            fields = messages(*_stages.fields_of(members, projections), self._parameters)
-            population = message.populations.add(name=members.name, fields=fields)
+            population = message.populations.add(name=members.name)
+            add_fields(population, messages(*_stages.fields_of(members, projections), self._parameters))
             if members.selection is None:
                 population.first, population.count = members.first, members.count
             else:

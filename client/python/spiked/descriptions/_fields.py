@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spiked._arguments import by_name, flag, text
-from spiked._arrays import floats, integers, numbers, pack
+from spiked._arrays import fill, floats, integers, numbers
 from spiked._hints import listed
 from spiked.errors import InvalidError
 from spiked.v1 import description_pb2 as pb
@@ -191,7 +191,7 @@ def messages(
         if not isinstance(field.value, np.ndarray):
             message.expression = str(field.value)
         elif field.value.ndim:
-            message.values.CopyFrom(pack(field.value))
+            fill(message.values, field.value)
             message.length = len(field.value) if field.table else 0
         elif field.type == "i64":  # a double cannot hold every one
             message.expression = str(field.value)
@@ -203,3 +203,9 @@ def messages(
             same.add(name)
         result.append(message)
     return result
+
+
+def add_fields(owner: pb.Description | pb.Population | pb.Projection, added: Iterable[pb.Field]) -> None:
+    """Constructors, `extend` and `MergeFrom` copy an array several times as slowly."""
+    for field in added:
+        owner.fields.add().CopyFrom(field)

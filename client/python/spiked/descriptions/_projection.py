@@ -13,7 +13,7 @@ from spiked.errors import InvalidError
 from spiked.v1 import description_pb2 as pb
 
 from ._distributions import Distribution
-from ._fields import Field, Value, bracketed, check_named_bounds, checked, messages, plain_numbers
+from ._fields import Field, Value, add_fields, bracketed, check_named_bounds, checked, messages, plain_numbers
 from ._models import Synapse
 from ._population import Members, Population, with_target
 from .wiring import AllToAll, Rule
@@ -99,10 +99,9 @@ class Projection:
             name, _, end = key.rpartition("_")
             yield (self.targets if end == "post" else self.sources)._whole, name, f"{key} += {expression}"
 
-    def _message(self, outer: Iterable[str]) -> pb.Projection:
-        message = pb.Projection(fields=messages(self._parameters, self._state, outer))
-        message.MergeFrom(self._wiring)
-        return message
+    def _describe(self, message: pb.Projection, outer: Iterable[str]) -> None:
+        message.CopyFrom(self._wiring)
+        add_fields(message, messages(self._parameters, self._state, outer))
 
     def __repr__(self) -> str:
         return f"<projection {self.name!r}>"
