@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -14,10 +15,24 @@ from tests.bench.rig import last_json, require_module
 from tests.support.daemon import Daemon
 
 
+def _variables(rig):
+    """Brian2 imports Matplotlib, whose list of fonts is no cache of either side's."""
+    return {**os.environ, "MPLCONFIGDIR": str(rig.scratch / "matplotlib")}
+
+
+def _import_once(rig, modules):
+    """Or the first script alone would pay for that list, and for the bytecode that a bundle lacks."""
+    subprocess.run([sys.executable, "-c", f"import {', '.join(modules)}"], env=_variables(rig), check=True)
+
+
 def _script(rig, name, scale, device, *flags, backend=None):
-    """Runs it with nothing cached. Its whole time includes starting Python and, for ours, the daemon."""
+    """Runs it with no code cached. Its whole time includes starting Python and, for ours, the daemon."""
     with tempfile.TemporaryDirectory(dir=rig.scratch) as folder, ExitStack() as running:
-        variables = {**os.environ, "XDG_CACHE_HOME": folder, "CCACHE_DISABLE": "1", "CUDA_CACHE_DISABLE": "1"}
+        variables = _variables(rig) | {
+            "XDG_CACHE_HOME": folder,
+            "CCACHE_DISABLE": "1",
+            "CUDA_CACHE_DISABLE": "1",
+        }
         start = time.perf_counter()
         if backend:
             daemon = running.enter_context(Daemon(*flags, backend=backend, env=variables))
@@ -46,9 +61,10 @@ def _figures(label, ours, theirs, run_target, whole_target):
 
 def brian2_peers(rig):
     """Brian2 scripts against Brian2CUDA and C++ standalone. The pattern SPIKED_PEERS chooses rows."""
-    require_module("brian2")
-    if rig.on_gpu:
-        require_module("brian2cuda")
+    modules = ["brian2", "brian2cuda"] if rig.on_gpu else ["brian2"]
+    for module in modules:
+        require_module(module)
+    _import_once(rig, [*modules, "spiked.brian2"])
     for peer in ("Brian2CUDA", "C++") if rig.on_gpu else ("C++",):
         for scale, name in product((1, 10), ("CUBA", "COBAHH", "Brunel", "STDP")):
             label = f"{name} x{scale} against {peer}"

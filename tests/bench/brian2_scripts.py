@@ -90,12 +90,20 @@ def stdp(scale):
     return cells, inputs, synapses
 
 
+def use_cpp17():
+    """Brian2CUDA asks for C++11, in which CUDA 13's Thrust does not compile. The last such flag counts."""
+    b.prefs.devices.cuda_standalone.cuda_backend.extra_compile_args_nvcc += ["-std=c++17"]
+    b.prefs.codegen.cpp.extra_compile_args_gcc += ["-std=c++17"]
+
+
 NETWORKS = {"CUBA": cuba, "COBAHH": cobahh, "Brunel": brunel, "STDP": stdp}
 MODULES = {"spiked": "spiked.brian2", "cuda_standalone": "brian2cuda", "cpp_standalone": "brian2"}
 
 if __name__ == "__main__":
     name, scale, device, folder = sys.argv[1:]
     importlib.import_module(MODULES[device])
+    if device == "cuda_standalone":
+        use_cpp17()
     b.set_device(device, directory=folder, with_output=False)
     b.seed(1)
     cells, *others = NETWORKS[name](float(scale))
