@@ -1,5 +1,7 @@
 """Large `connect` calls and initialisers: they run in the daemon, and stay there as recipes if they can."""
 
+import gc
+
 import brian2 as b
 import numpy as np
 import pytest
@@ -18,7 +20,8 @@ def in_daemon(monkeypatch):
     calls, run = [], _setup.run
     monkeypatch.setitem(b.prefs, "devices.spiked.large_setup", 10)
     monkeypatch.setattr(_setup, "run", lambda *given: run(*given) and not calls.append(given[1].name))
-    return calls
+    yield calls
+    gc.collect()  # or Brian2 warns of groups that never ran after pytest has ended
 
 
 @pytest.fixture
