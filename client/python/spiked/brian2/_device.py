@@ -270,7 +270,9 @@ class SpikedDevice(RuntimeDevice):  # type: ignore[misc]
         _check_times(duration=duration, report_period=report_period)
         if self.leg is not None:
             raise self.leg.refusal("it starts a run within a run")
-        gc.collect()  # as Brian2 does: its objects form cycles, and hold large arrays and their names
+        # As Brian2 does: an earlier run's objects form cycles, and hold large arrays and their names.
+        if self._own_link().mirror is not None:
+            gc.collect()
         namespace = get_local_namespace(level + 2) if namespace is None else namespace
         things = self.prepare(network, duration, namespace)
         if not things:

@@ -127,20 +127,21 @@ class EventCounter(_Monitor):
 
     def add(
         self,
-        first: int,
-        end: int,
+        span: range,
         steps: NDArray[np.int64],
+        counts: NDArray[Any],
         neurons: NDArray[Any],
         columns: dict[str, NDArray[Any]],
     ) -> None:
-        """Takes all the events of the steps from `first` up to `end`, by position in the population."""
+        """Takes all the events in a span of steps: so many on each of these, at these positions."""
         if self._is_rate:
-            own = self.steps(first, end)
-            counts = np.bincount(np.searchsorted(own, steps), minlength=len(own))
-            rates = 1.0 * counts / self._dt / (self.stop - self.start)
+            own = self.steps(span.start, span.stop)
+            totals = np.bincount(np.searchsorted(own, steps), counts, len(own))
+            rates = totals / self._dt / (self.stop - self.start)
             _append(self.monitor, {"t": self._times(own), "rate": rates}, len(own))
-        elif len(steps):
-            columns = {"i": neurons - self.start, "t": self._times(steps), **columns}
-            _append(self.monitor, {name: columns[name] for name in self._names}, len(steps))
-            counts = np.bincount(columns["i"], minlength=self.stop - self.start)
-            array_of(self.monitor.variables["count"])[:] += counts.astype(np.int32)
+        elif len(neurons):
+            neurons = neurons - self.start if self.start else neurons
+            columns = {"i": neurons, "t": np.repeat(self._times(steps), counts), **columns}
+            _append(self.monitor, {name: columns[name] for name in self._names}, len(neurons))
+            fired = np.bincount(neurons, minlength=self.stop - self.start)
+            array_of(self.monitor.variables["count"])[:] += fired.astype(np.int32)

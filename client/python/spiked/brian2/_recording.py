@@ -95,11 +95,18 @@ class Recording:
         if not self._counters:
             return
         per_step, neurons = unpack(outputs.spikes.per_step, np.uint32), spike_indices(outputs.spikes)
-        steps = np.repeat(np.arange(first, first + len(per_step)), per_step)
+        busy = np.flatnonzero(per_step)
+        counts = per_step[busy].astype(np.int64)
         for counter in self._counters:
-            positions = neurons - counter.population.first
-            own = (positions >= counter.start) & (positions < counter.stop)
-            counter.add(first, self.step, steps[own], positions[own], {})
+            positions, own_counts = neurons - counter.population.first, counts
+            if len(positions) and not counter.start <= positions.min() <= positions.max() < counter.stop:
+                own = (positions >= counter.start) & (positions < counter.stop)
+                positions, own_counts = (
+                    positions[own],
+                    np.add.reduceat(own, counts.cumsum() - counts, dtype=np.int64),
+                )
+            some = own_counts > 0
+            counter.add(range(first, self.step), first + busy[some], own_counts[some], positions, {})
 
     def _take_samples(self, first: int, outputs: pb.Outputs) -> None:
         trace = unpack(outputs.traces.values, np.float64).reshape(-1, max(len(self._probes), 1))
@@ -133,6 +140,7 @@ class Recording:
         fields = [log.steps, log.neurons, *log.columns.values()]
         held = read(self._network, [field.path for field in fields] if used else [])
         steps, neurons, *rest = (held.get(field.path, np.zeros(0, np.int64))[:used] for field in fields)
-        counter.add(since, self.step, steps, neurons, dict(zip(log.columns, rest, strict=True)))
+        columns = dict(zip(log.columns, rest, strict=True))
+        counter.add(range(since, self.step), steps, np.ones_like(steps), neurons, columns)
         write(self._network, {log.used.path: np.zeros(1, np.int32)} if used else {})
         self._logs[counter] = 0, self.step

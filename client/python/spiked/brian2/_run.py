@@ -53,7 +53,8 @@ class Run:
 
     def go(self) -> None:
         model = self._model()  # even a run of no length refuses what cannot run
-        self._device._last_run_time = 0.0  # like Brian2's own, it leaves out making and loading the network
+        # As in standalone mode, it leaves out making the network and fetching its final state.
+        self._device._last_run_time = 0.0
         self._tell(0.0)
         Network._globally_running = True
         try:
@@ -136,6 +137,7 @@ class Run:
                     is_due = time.perf_counter() > self._reported + self._report_period
                     if self._report is not None and is_due and self._tick < self._end:
                         leg.call("report", lambda: self._tell(self._fraction()), self._tick)
+                self._device._last_run_time += time.perf_counter() - start
                 leg.finish(self._tick)
         except BaseException:
             # As in Brian2, an error leaves the variables as they were just then, perhaps within a tick.
@@ -149,7 +151,6 @@ class Run:
         finally:
             if model.layout.draws:
                 self._device.seeds.unused_step = leg.step
-            self._device._last_run_time += time.perf_counter() - start
 
     def _advance(self, leg: Leg, end: int) -> None:
         """Runs this tick's operations, and then as many ticks as may pass before Python is next needed."""
