@@ -142,13 +142,20 @@ static void accumulate(sk_machine *machine, const sk_action *action, const sk_ba
         sk_machine_suspect(machine, code->of);
 }
 
+/* The same as a cast, for which AVX2 has no instruction. Each half is exact, so only their sum rounds. */
+INLINE double real_of_total(int64_t total) {
+    uint64_t biased = (uint64_t)total ^ UINT64_C(1) << 63;
+    double high = sk_from_bits_f64(sk_bits_f64(0x1p84) | biased >> 32) - (0x1p84 + 0x1p63 + 0x1p52);
+    return high + sk_from_bits_f64(sk_bits_f64(0x1p52) | (biased & UINT32_MAX));
+}
+
 /* Returns whether the results are finite. The flags are constants. */
 INLINE bool add_totals(void *field, void *totals, const uint8_t *guards, double unit, size_t first,
                        size_t end, bool narrow_field, bool wide, bool guarded) {
     uint64_t carries = 0;
     EACH (done, end - first) {
         size_t k = first + done;
-        double total = wide ? (double)((int64_t *)totals)[k] : ((int32_t *)totals)[k];
+        double total = wide ? real_of_total(((int64_t *)totals)[k]) : ((int32_t *)totals)[k];
         double before = narrow_field ? ((float *)field)[k] : ((double *)field)[k],
                added = before + total * unit;
         sk_value after = {.real = ((total != 0) & (!guarded || guards[k])) ? added : before};
