@@ -73,6 +73,18 @@ def test_large_set_up_with_draws(device, in_daemon):
     assert len(in_daemon) == 5 and not device.server.graphs()
 
 
+def test_many_sources_make_a_sparse_connect_large(device, in_daemon, monkeypatch):
+    monkeypatch.setitem(b.prefs, "devices.spiked.large_setup", 40_000)
+    few, many = b.NeuronGroup(50, ""), b.NeuronGroup(1000, "")
+    b.Synapses(few, many).connect(p=0.01)
+    assert not in_daemon
+    for p, synapses in ((0.01, 500), (0, 0)):
+        joins = b.Synapses(many, few, "w : 1")
+        joins.connect(p=p)
+        assert len(joins) == len(joins.w[:]) == sum(joins.N_incoming_post) == pytest.approx(synapses, rel=0.2)
+    assert len(in_daemon) == 2
+
+
 def recurrent(size=120, p=0.5):
     """Two kinds of synapses from one group, whose spikes are on their way whenever a run ends."""
     b.seed(3)

@@ -36,6 +36,7 @@ prefs.register_preferences(
 )
 _CONNECT, _INITIALISE = "synapses_create_generator", "group_variable_set_conditional"
 _MOST_PAIRS = 2**34  # the daemon's limit
+_COST_OF_A_SOURCE = 512  # in synapses; NumPy connects each source in a turn of a Python loop
 _MOST_PARTS = 4  # of a recipe; the daemon holds an array for each
 
 
@@ -207,7 +208,9 @@ def _connect(device: SpikedDevice, code: Code) -> bool:
     chance = scope.read("_iter_p") if code.keywords["iterator_func"] == "sample" else terms.literal(1)
     scope.layout.draws |= chance.text != "1"
     p, pairs = _number(chance, scope.layout), len(synapses.source) * len(synapses.target)
-    if p is None or not prefs.devices.spiked.large_setup <= p * pairs <= min(pairs, _MOST_PAIRS):
+    if p is None or not 0 <= p * pairs <= min(pairs, _MOST_PAIRS):
+        return False
+    if p * pairs + _COST_OF_A_SOURCE * len(synapses.source) < prefs.devices.spiked.large_setup:
         return False
 
     seed = new_seed() if scope.layout.draws else 0
