@@ -34,7 +34,7 @@ SK_RARE double sk_normal_in_tail(sk_draw at, double low, double high) {
             z = low + (high - low) * u.first;
             cost = (z - peak) * (z + peak) / 2;
         } else if (low < 0) {
-            z = sk_normal_from(u);
+            z = sk_normal_f64(at);
         } else {
             double beyond = sk_exponential_from(u.first) / rate;
             z = low + beyond;

@@ -101,7 +101,7 @@ DISPATCH(sk_uniform_f32_array, (float *out, sk_draw at, size_t count), out, at, 
 
 FROM_BLOCK(sk_uniform_f64_array, double, sk_uniforms_of(block).first)
 FROM_BLOCK(sk_exponential_f64_array, double, sk_exponential_from(sk_uniforms_of(block).first))
-FROM_BLOCK(sk_normal_f64_array, double, sk_normal_from(sk_uniforms_of(block)))
+FROM_BLOCK(sk_normal_f64_array, double, sk_normal_from(block))
 FROM_BLOCK(sk_normal_f32_array, float, sk_normal_from_block_f32(block))
 
 /* The first attempt at inversion, which nearly always decides a small mean, starts from vector work. */

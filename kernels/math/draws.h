@@ -67,14 +67,32 @@ SK_INLINE double sk_exponential_f64(sk_draw at) {
     return sk_exponential_from(sk_uniform_f64(at));
 }
 
-/* Box and Muller 1958. */
-SK_INLINE double sk_normal_from(sk_uniforms u) {
-    return SK_BUILTIN(sqrt)(2 * sk_exponential_from(u.first)) *
-           sk_cos_quick_f64(4 * SK_HALF_PI_F64 * u.second);
+/* In [1, 2), from all of `low` and 20 bits of `high`. */
+SK_INLINE double sk_mantissa_of(uint32_t high, uint32_t low) {
+    return sk_from_bits_f64((uint64_t)(0x3FF00000U | (high & 0xFFFFFU)) << 32 | low);
+}
+
+/* -log(x) for x in [2^-52, 1], to a few units in the last place. */
+SK_INLINE double sk_minus_log_of_uniform(double x) {
+    uint32_t high = (uint32_t)(sk_bits_f64(x) >> 32), halvings = (0x3FF6A09EU - high) >> 20;
+    double m = sk_from_bits_f64(sk_bits_f64(x) + ((uint64_t)(halvings << 20) << 32));
+    double s = (1 - m) / (1 + m), square = s * s;
+    return sk_fma_f64(s, sk_fma_f64(square, sk_log_series_f64(square), 2), (int32_t)halvings * SK_LN2_F64);
+}
+
+/* Box and Muller 1958, with a quarter turn and a random sign. Noise takes one for each neuron and step, so it
+ * leaves out the care that log and cos take over their last bit. */
+SK_INLINE double sk_normal_from(sk_philox_block block) {
+    double radius =
+        SK_BUILTIN(sqrt)(2 * sk_minus_log_of_uniform(2 - sk_mantissa_of(block.word[0], block.word[1])));
+    double half =
+        sk_fma_f64(sk_mantissa_of(block.word[2], block.word[3]), SK_HALF_PI_F64 / 2, -SK_HALF_PI_F64 / 2);
+    double square = half * half, sine = sk_fma_f64(half * square, sk_sin_series_f64(square), half);
+    return sk_flip_f64(radius * sk_fma_f64(-2 * sine, sine, 1), (uint64_t)block.word[2] << 32);
 }
 
 SK_INLINE double sk_normal_f64(sk_draw at) {
-    return sk_normal_from(sk_draw_uniforms(at, 0));
+    return sk_normal_from(sk_draw_block(at, 0));
 }
 
 SK_INLINE float sk_normal_from_block_f32(sk_philox_block block) {
@@ -94,7 +112,7 @@ SK_RARE double sk_gamma_f64(sk_draw at, double shape) {
         return shape == 0 ? 0 : sk_sqrt_f64(shape);
     double d = (shape < 1 ? shape + 1 : shape) - 1.0 / 3, c = 1 / (3 * sk_sqrt_f64(d));
     for (uint32_t attempt = 0; attempt < SK_DRAW_ATTEMPTS; attempt++) {
-        double x = sk_normal_from(sk_draw_uniforms(at, 2 * attempt)), w = c * x, square = x * x;
+        double x = sk_normal_from(sk_draw_block(at, 2 * attempt)), w = c * x, square = x * x;
         sk_uniforms u = sk_draw_uniforms(at, 2 * attempt + 1);
         if (w <= -1)
             continue;

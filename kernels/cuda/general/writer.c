@@ -215,7 +215,7 @@ static void write_arguments(FILE *out, const sk_instruction *code, const sk_inst
 
 static bool is_worth_inlining(sk_writer *writer, sk_op op, bool is_seldom_run) {
     bool is_common = op == SK_OP_EXP || op == SK_OP_EXPM1 || op == SK_OP_EXPREL || op == SK_OP_SQRT ||
-                     op == SK_OP_UNIFORM || op == SK_OP_POISSON;
+                     op == SK_OP_UNIFORM || op == SK_OP_NORMAL || op == SK_OP_POISSON;
     return sk_cost_of(op) < COSTLY ||
            (is_common && !is_seldom_run && (writer->inlined_cost += sk_cost_of(op)) <= MOST_INLINED_COST);
 }

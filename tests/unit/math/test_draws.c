@@ -199,10 +199,22 @@ static void parameters_out_of_range_have_defined_results(void **state) {
 static void extreme_words_give_finite_draws(void **state) {
     (void)state;
     assert_true(sk_fraction_f64(~0U, ~0U) < 1 && sk_fraction_f32(~0U) < 1);
-    assert_true(fabs(sk_normal_from((sk_uniforms){sk_fraction_f64(~0U, ~0U), 0}) - 8.57) < 0.01);
-    assert_true(sk_normal_from((sk_uniforms){0, 0}) == 0);
+    assert_true(fabs(sk_normal_from((sk_philox_block){{~0U, ~0U, 0, 0}}) - 8.49) < 0.01);
+    assert_true(sk_normal_from((sk_philox_block){{0}}) == 0);
     assert_true(fabsf(sk_normal_from_block_f32((sk_philox_block){{0}}) - 8.16F) < 0.01F);
     assert_true(sk_normal_from_block_f32((sk_philox_block){{~0U, ~0U, ~0U, ~0U}}) == 0);
+}
+
+static void a_normal_is_box_and_mullers_to_14_digits(void **state) {
+    (void)state;
+    for (sk_draw at = {.seed = 5}; at.element < 100000; at.element++) {
+        sk_philox_block block = sk_draw_block(at, 0);
+        block.word[0] |= 0xFFFFFU << at.element % 21; /* towards the tails */
+        double radius = sqrt(-2 * log(2 - sk_mantissa_of(block.word[0], block.word[1])));
+        double angle = acos(0) * (sk_mantissa_of(block.word[2], block.word[3]) - 1);
+        double wanted = (block.word[2] >> 31 ? -radius : radius) * cos(angle);
+        assert_true(fabs(sk_normal_from(block) - wanted) <= 1e-14 * radius);
+    }
 }
 
 static void poisson_tables_have_the_true_chances(void **state) {
@@ -279,6 +291,7 @@ int main(void) {
         cmocka_unit_test(binomial_draws_fit),
         cmocka_unit_test(parameters_out_of_range_have_defined_results),
         cmocka_unit_test(extreme_words_give_finite_draws),
+        cmocka_unit_test(a_normal_is_box_and_mullers_to_14_digits),
         cmocka_unit_test(poisson_tables_have_the_true_chances),
         cmocka_unit_test(arrays_equal_scalars),
         cmocka_unit_test(arrays_with_parameters_equal_scalars),
