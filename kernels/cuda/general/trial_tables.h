@@ -37,6 +37,7 @@ SK_INLINE uint64_t sk_trial_sender_of(uint32_t tiles, sk_gpu_source source, uint
 typedef struct {
     uint32_t population;
     uint32_t column;                 /* a slot's cell in a row of the ring, less the slot */
+    uint32_t first_cell;             /* that of its population's first slot */
     uint32_t first_place, end_place; /* of its amounts that vary */
     double largest, smallest;        /* of the others, as in sk_amounts */
     uint32_t in_degree;
@@ -60,9 +61,11 @@ typedef struct {
     uint32_t used[SK_TRIAL_POPULATIONS];
     uint32_t surveyed_populations, surveyed_tiles;
     uint32_t phase, row;
+    uint32_t has_wide_sum;
 } sk_trial_progress;
 
-typedef struct {
+/* A narrow copy of the ring follows, if that fits. */
+typedef struct __attribute__((aligned(16))) {
     sk_block_shared block;
     sk_trial_progress progress;
     unsigned long long largest, smallest; /* as bits, the second inverted */
@@ -86,6 +89,7 @@ typedef struct {
     uint32_t rows, width;     /* of a ring */
     uint32_t most_tile_steps; /* in one window */
     uint32_t amount_count;
+    bool ring_may_be_shared; /* every neuron has a slot, and cells of 32 bits fit in shared memory */
 
     /* By workspace. */
     sk_trial_progress *progress;

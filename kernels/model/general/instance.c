@@ -34,11 +34,10 @@ sk_status sk_instance_scale(sk_instance *instance, uint32_t sum_index, const sk_
                        "an amount that edges add to %.140s is not finite, or is over the limit of %g",
                        instance->program->fields[sum->field].name, SK_MAX_AMOUNT);
     int unit = sk_unit_of_sum(amounts->largest, amounts->smallest, amounts->in_degree, sum->may_narrow);
-    int above = sk_exponent_above(amounts->largest * amounts->in_degree);
     /* A larger unit that divides every amount gives the same bits, and its totals may fit 32. */
     unit = amounts->largest != 0 && amounts->finest > unit ? amounts->finest : unit;
-    instance->scales[sum_index] =
-        (sk_scale){sk_two_to_the(unit), sk_two_to_the(-unit), amounts->largest != 0 && above - unit > 30};
+    instance->scales[sum_index] = (sk_scale){sk_two_to_the(unit), sk_two_to_the(-unit),
+                                             !sk_sum_is_narrow(amounts->largest, amounts->in_degree, unit)};
     return SK_OK;
 }
 

@@ -25,4 +25,9 @@ SK_INLINE int32_t sk_unit_of_sum(double largest, double smallest, uint32_t in_de
     return unit < SK_LEAST_UNIT ? SK_LEAST_UNIT : unit;
 }
 
+/* Whether every total of so many amounts fits 32 bits. */
+SK_INLINE bool sk_sum_is_narrow(double largest, uint32_t in_degree, int32_t unit) {
+    return largest == 0 || sk_exponent_above(largest * in_degree) - unit <= 30;
+}
+
 #endif

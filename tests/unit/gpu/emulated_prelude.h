@@ -28,6 +28,7 @@ uint64_t emulated_clock();
 #define __threadfence_block emulated_yield
 #define atomicInc(place, most) atomicAdd(place, 1U)
 #define __double2ll_rn __builtin_llrint
+#define __double2int_rn (int32_t) __builtin_llrint
 #define clock64 emulated_clock
 #define min(a, b) ((a) < (b) ? (a) : (b))
 #define max(a, b) ((a) > (b) ? (a) : (b))

@@ -51,7 +51,7 @@ class Condition:
     @property
     def _has_no_inputs(self) -> bool:
         """False too for anything but the defaults' own types, which must then be checked."""
-        given = self.poisson, self.inputs, self.changes
+        given: tuple[object, ...] = self.poisson, self.inputs, self.changes
         return self.silenced is None and tuple(map(type, given)) == (dict, dict, tuple) and not any(given)
 
     def _inputs(self, graph: Graph, dt_ms: float, prefix: str) -> list[input_pb2.Input]:

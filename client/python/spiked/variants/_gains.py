@@ -11,7 +11,7 @@ from spiked._pathways import End, Pathway
 
 
 def _classes(ends: Sequence[End], neurons: int) -> tuple[NDArray[np.int32], int, list[NDArray[np.intp]]]:
-    """Neurons that are in the same ends share a class. Gives each one's, their number, and those of each end."""
+    """Neurons in the same ends share a class. Gives each one's, their number, and those of each end."""
     distinct = {id(end): end for end in ends if end is not None}
     labels, count = np.zeros(neurons, np.intp), 1
     for end in distinct.values():

@@ -52,6 +52,7 @@ INLINE void close_trial(const Context &c, const Cursor &cursor, bool is_evicted)
     for (uint32_t number = 0; number < c.args.population_count; number++)
         if (const sk_trial_population &each = shared().populations[number]; progress.used[number])
             end_slot = each.first_slot + min(progress.used[number], each.room);
+    move_ring(c, false, c.workspace().has_ended());
     if (c.workspace().has_ended())
         clear_trial(c);
     c.workspace().close(end_slot);
@@ -196,6 +197,8 @@ template <typename Program> INLINE void run_trial(const sk_trial_args &args) {
     for (uint32_t sum = 0; order.timetable && sum < args.sum_count; sum++)
         choose_unit(c, sum);
     bool is_evicted = __syncthreads_or(c.evicts || args.unfit[order.workspace]);
+    move_ring(c, true, order.timetable);
+    __syncthreads();
     for (bool pauses = shared().block.is_too_late;
          !pauses && !is_evicted && cursor.at.offset < args.blocks.steps;) {
         c.surveys = cursor.surveyed_populations < args.population_count;
@@ -209,7 +212,7 @@ template <typename Program> INLINE void run_trial(const sk_trial_args &args) {
         if (c.surveys) {
             pass_survey(cursor);
         } else {
-            deliver(c, span.at);
+            c.ring_is_shared() ? deliver<true>(c, span.at) : deliver<false>(c, span.at);
             pass_window<Program::PHASES>(c, cursor, span);
         }
         c.parity ^= 1;

@@ -34,6 +34,8 @@ INLINE bool flags_arrivals(const Context &c, const sk_trial_population &populati
 // the steps.
 INLINE uint32_t find_arrivals(const Context &c, const sk_trial_population &population, uint32_t slot,
                               uint32_t possible, Moment from, uint32_t steps) {
+    if (c.ring_is_shared())
+        return possible;
     uint32_t found = 0, cell = population.first_cell + (slot - population.first_slot);
 #pragma unroll 1
     for (uint32_t sum = 0; possible && sum < population.sum_count; sum++, cell += population.room) {
@@ -59,14 +61,31 @@ struct Arrival {
     uint32_t slot; // plus 1, or 0 if the target has none
 };
 
-INLINE void look_up(const Context &c, Arrival &arrival) {
+template <bool Shared> INLINE void look_up(const Context &c, Arrival &arrival) {
     sk_trial_record &record = arrival.record;
-    const sk_trial_population &population = shared().populations[shared().sums[record.sum].population];
     if (record.varies)
         record.value.real = __ldg(c.amounts() + (uint32_t)record.value.integer);
+    if (Shared)
+        return;
+    const sk_trial_population &population = shared().populations[shared().sums[record.sum].population];
     arrival.slot = population.first_slot + record.target + 1;
     if (population.is_sparse)
         arrival.slot = in_memory(c.workspace().slot_of() + neuron_at(population.given, record.target));
+}
+
+INLINE uint32_t row_after(const Context &c, Moment from, uint32_t wait) {
+    uint32_t row = from.row + wait;
+    row -= row >= c.args.rows ? c.args.rows : 0;
+    return RARELY(row >= c.args.rows) ? row % c.args.rows : row;
+}
+
+INLINE void arrive_in_shared(const Context &c, const sk_trial_record &record, Moment from, uint32_t steps) {
+    const uint32_t units = __double2int_rn(record.value.real * shared().progress.per_units[record.sum]);
+    uint32_t *cells = shared_ring() + (shared().sums[record.sum].first_cell + record.target);
+#pragma unroll 1
+    do
+        atomicAdd(cells + row_after(c, from, __ffs(steps) - 1 + record.age) * c.args.width, units);
+    while (RARELY(steps &= steps - 1));
 }
 
 INLINE void arrive(Context &c, const Arrival &arrival, Moment from, uint32_t steps) {
@@ -77,10 +96,7 @@ INLINE void arrive(Context &c, const Arrival &arrival, Moment from, uint32_t ste
         arrival.slot || !units ? arrival.slot - 1 : take_slot(c, sum.population, record.target, SK_NO_ROW);
 #pragma unroll 1
     for (; steps && slot != SK_NONE; steps &= steps - 1) {
-        uint32_t wait = __ffs(steps) - 1 + record.age, row = from.row + wait;
-        row -= row >= c.args.rows ? c.args.rows : 0;
-        if (RARELY(row >= c.args.rows))
-            row %= c.args.rows;
+        uint32_t wait = __ffs(steps) - 1 + record.age, row = row_after(c, from, wait);
         atomicAdd(&in_memory(shared().ring + (row * c.args.width + sum.column + slot)),
                   (unsigned long long)units);
         if (flags_arrivals(c, shared().populations[sum.population]))
@@ -89,7 +105,7 @@ INLINE void arrive(Context &c, const Arrival &arrival, Moment from, uint32_t ste
 }
 
 // Several records are loaded before the first is used, since the time goes in waiting for them.
-INLINE void deliver(Context &c, Moment from) {
+template <bool Shared> INLINE void deliver(Context &c, Moment from) {
     constexpr uint32_t AT_ONCE = SK_TRIAL_PIECE / SK_GPU_TILE;
 #pragma unroll 1
     for (uint32_t k = threadIdx.x / SK_GPU_TILE; k < shared().queued[c.parity];
@@ -102,12 +118,22 @@ INLINE void deliver(Context &c, Moment from) {
             arrivals[a].record = load_wide(c.args.records + min(first + a * SK_GPU_TILE, piece.end - 1));
 #pragma unroll
         for (uint32_t a = 0; a < AT_ONCE; a++)
-            look_up(c, arrivals[a]);
+            look_up<Shared>(c, arrivals[a]);
 #pragma unroll
         for (uint32_t a = 0; a < AT_ONCE; a++)
             if (first + a * SK_GPU_TILE < piece.end)
-                arrive(c, arrivals[a], from, piece.steps);
+                Shared ? arrive_in_shared(c, arrivals[a].record, from, piece.steps)
+                       : arrive(c, arrivals[a], from, piece.steps);
     }
+}
+
+// Between slices the ring is in memory, where it stays zero while the block has it.
+INLINE void move_ring(const Context &c, bool inward, bool is_empty) {
+    for (uint32_t k = threadIdx.x; c.ring_is_shared() && k < c.args.rows * c.args.width; k += blockDim.x)
+        if (inward)
+            shared_ring()[k] = is_empty ? 0 : (uint32_t)take(shared().ring[k]);
+        else if (!is_empty)
+            shared().ring[k] = (int64_t)(int32_t)shared_ring()[k];
 }
 
 // The whole block calls it. The unit follows from the trial's own amounts, as it would in a network.
@@ -131,6 +157,7 @@ INLINE void choose_unit(Context &c, uint32_t number) {
     double most = sk_from_bits_f64(shared().largest);
     c.evicts |= !(most <= SK_MAX_AMOUNT);
     int32_t unit = sk_unit_of_sum(most, sk_from_bits_f64(~shared().smallest), sum.in_degree, sum.may_narrow);
+    shared().progress.has_wide_sum |= !sk_sum_is_narrow(most, sum.in_degree, unit);
     shared().progress.units[number] = sk_two_to_the(unit);
     shared().progress.per_units[number] = sk_two_to_the(-unit);
 }
@@ -142,7 +169,7 @@ INLINE void clear_trial(const Context &c) {
         for (uint32_t k = threadIdx.x; k < min(shared().progress.used[number], population.room);
              k += blockDim.x) {
             c.slot(population.first_slot + k).arrivals = 0;
-            for (uint32_t sum = 0; sum < population.sum_count; sum++)
+            for (uint32_t sum = 0; !c.ring_is_shared() && sum < population.sum_count; sum++)
                 for (uint32_t row = 0; row < c.args.rows; row++)
                     shared().ring[row * c.args.width + population.first_cell + sum * population.room + k] = 0;
         }

@@ -9,6 +9,10 @@ INLINE sk_trial_shared &shared() {
     return *static_cast<sk_trial_shared *>(shared_memory());
 }
 
+INLINE uint32_t *shared_ring() {
+    return reinterpret_cast<uint32_t *>(&shared() + 1);
+}
+
 struct Context {
     const sk_trial_args &args;
     uint64_t spikes;
@@ -18,6 +22,10 @@ struct Context {
 
     __device__ __forceinline__ Workspace workspace() const {
         return {args.blocks, shared().block};
+    }
+
+    __device__ __forceinline__ bool ring_is_shared() const {
+        return args.ring_may_be_shared && !shared().progress.has_wide_sum;
     }
 
     __device__ __forceinline__ uint64_t seed() const {
@@ -105,16 +113,22 @@ template <bool Quiet> INLINE unsigned long long *cells_of(const Context &, const
     return shared().ring;
 }
 
+template <typename Cell> INLINE Cell take(Cell &cell) {
+    const Cell total = cell;
+    cell = 0;
+    return total;
+}
+
 // Empties the neuron's cell of a sum for this step.
 template <bool Quiet>
 INLINE double take_total(const Context &c, Moment at, const Neuron &n, unsigned long long *ring,
                          uint32_t column) {
     if (!(n.arrivals >> at.offset % 32 & 1))
         return 0;
-    unsigned long long &cell = in_memory(ring + (at.row * c.args.width + column + n.slot));
-    int64_t total = (int64_t)cell;
-    cell = 0;
-    return (double)total;
+    const uint32_t place = at.row * c.args.width + column + n.slot;
+    if (c.ring_is_shared())
+        return (int32_t)take(shared_ring()[place]);
+    return (double)(int64_t)take(in_memory(ring + place));
 }
 
 INLINE void queue_records(Context &c, uint64_t sender, uint32_t steps) {

@@ -53,22 +53,31 @@ static uint32_t share_slots(sk_described_trials *own, uint64_t trials) {
     return (uint32_t)slots;
 }
 
+static size_t bytes_with_ring(const sk_trial_args *args) {
+    return sizeof(sk_trial_shared) + (size_t)args->rows * args->width * sizeof(uint32_t);
+}
+
 static uint32_t count_slots(sk_block_batch *batch) {
     sk_described_trials *own = (sk_described_trials *)batch;
     const sk_program *program = own->instance->program;
     uint32_t slots = share_slots(own, batch->workspace_count), width = 0;
+    bool is_sparse = false;
     for (uint32_t k = 0; k < program->population_count; k++) {
         sk_trial_population *population = &own->populations[k];
+        is_sparse |= population->is_sparse;
         population->first_cell = width;
         population->sum_count = 0;
         for (uint32_t sum = 0; sum < program->sum_count; sum++)
             if (program->sums[sum].population == k) {
                 own->sums[sum].column = width - population->first_slot;
+                own->sums[sum].first_cell = width;
                 population->sum_count++;
                 width += population->room;
             }
     }
     own->args.width = width;
+    own->args.ring_may_be_shared =
+        !is_sparse && bytes_with_ring(&own->args) <= sk_gpu_shared_room(own->pool.device);
     return (uint64_t)width * own->args.rows <= MOST_CELLS ? slots : 0;
 }
 
@@ -159,7 +168,9 @@ static sk_status launch(sk_block_batch *batch, uint32_t orders, cudaStream_t str
     sk_described_trials *own = (sk_described_trials *)batch;
     SK_TRY(sk_trials_fill_newcomers(own, error));
     own->args.blocks = batch->blocks;
-    sk_cuda_kernel kernel = sk_gpu_kernel_on_grid(&own->kernel, 1, SK_TRIAL_THREADS, sizeof(sk_trial_shared));
+    size_t shared_bytes =
+        own->args.ring_may_be_shared ? bytes_with_ring(&own->args) : sizeof(sk_trial_shared);
+    sk_cuda_kernel kernel = sk_gpu_kernel_on_grid(&own->kernel, 1, SK_TRIAL_THREADS, shared_bytes);
     kernel.teams = orders;
     return kernel.launch(&kernel, &own->args, stream, error);
 }
