@@ -68,7 +68,7 @@ static void shorten_for_observers(shared_slice *s) {
 /* Larger teams are fewer, and so need less memory. */
 static sk_status size_teams(shared_slice *s) {
     uint32_t sms = sk_cuda_device_of(s->lane->device)->sms;
-    for (uint32_t blocks = (uint32_t)sk_max(sms / s->count, 1);; blocks *= 2) {
+    for (uint32_t blocks = (uint32_t)sk_max(sms / s->count, 1);; blocks += blocks / 4 + 1) {
         s->team = (sk_cuda_team){blocks, {.alignment = 128}, {.alignment = 128}};
         sk_cuda_call call = {.team = &s->team, .args.run = sk_cuda_describe_run(s->first)};
         SK_TRY(s->first->network->stepper->run(s->first, &call));

@@ -60,7 +60,7 @@ static void shared_case(unsigned number) {
     bool is_large = number % 8 >= 6;
     sk_wiring wiring = is_large ? fly_like_wiring(30000, 400000) : draw_small_wiring(number);
     size_t count = rig_quick  ? 3
-                   : is_large ? (size_t)PICK(2, 20)
+                   : is_large ? (size_t)(number == 14 ? 70 /* a block each */ : PICK(2, 20))
                               : (size_t)PICK(2, 9, wiring.neurons < 300 ? 300 : 30),
            shared = 0;
     subject **nets = create_members(wiring, count, number % 2, number);

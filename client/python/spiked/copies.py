@@ -77,6 +77,8 @@ class Copies:
                 raise errors.InvalidError(
                     f"networks {first.name!r} and {network.name!r} differ in their connection or their dt_ms"
                 )
+        self._epochs: list[int] = []
+        self._named = pb.StepMany()
 
     @classmethod
     def _of(cls, network: Network, count: int, seeds: ArrayLike | None) -> Copies:
@@ -172,6 +174,13 @@ class Copies:
             fill(request.seeds, self._column(integers(seeds, np.uint64, "seeds"), "seeds"))
         return self._send(whole)
 
+    def _refs(self) -> pb.StepMany:
+        """Adding hundreds one by one takes long, so they are kept until an epoch changes."""
+        if (epochs := [network._ref.epoch for network in self._networks]) != self._epochs:
+            self._named = pb.StepMany(networks=[network._ref for network in self._networks])
+            self._epochs = epochs
+        return self._named
+
     def _send(self, request: rpc_pb2.Request) -> Rows:
         interrupted = False
 
@@ -181,9 +190,10 @@ class Copies:
             for network in self:
                 network.cancel()
 
-        for network in self:
-            network._flush()
-        request.step_many.networks.extend(network._ref for network in self)
+        for network in self._networks:
+            if network._loop is not None:
+                network._flush()
+        request.step_many.MergeFrom(self._refs())
         reply: pb.ManyResult = self[0].server._transport.send(request, Watcher(lambda: None, interrupt))
         epochs, seeds = unpack(reply.epochs), unpack(request.step_many.seeds)
         for row in np.flatnonzero(unpack(request.step_many.resets)):

@@ -37,7 +37,7 @@ def step_array(times: ArrayLike | Milliseconds, dt_ms: float, what: str) -> NDAr
         return integers(times, np.uint64, what)
     with np.errstate(all="ignore"):
         exact = times.value / dt_ms
-        fits = (exact >= 0) & (exact < 2**53) & np.isclose(exact, np.rint(exact), rtol=1e-12, atol=1e-6)
+        fits = (exact >= 0) & (exact < 2**53) & (abs(exact - np.rint(exact)) <= 1e-6 + 1e-12 * exact)
     if not fits.all():
         raise InvalidError(
             f"{what}: {times.value[~fits].flat[0]} ms is not a whole number of steps of {dt_ms} ms, from 0 up"

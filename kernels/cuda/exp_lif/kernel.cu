@@ -20,7 +20,7 @@ __device__ __forceinline__ void warm_up(const sk_lif_args &args, uint32_t begin,
     warm_cache(wiring.weights + first_edge, edges * sizeof(int16_t), sink);
 }
 
-template <typename Sum, typename Neuron, bool Stamped>
+template <typename Sum, typename Neuron, bool Stamped, bool InTeam>
 __device__ __forceinline__ void run_slice(const sk_lif_args &args) {
     extern __shared__ uint4 shared_memory[];
     auto &shared = *reinterpret_cast<GridShared *>(shared_memory);
@@ -35,7 +35,7 @@ __device__ __forceinline__ void run_slice(const sk_lif_args &args) {
         return;
     const OwnRange range(args);
     uint32_t begin = range.begin, end = range.end;
-    find_moving(args, begin, end);
+    find_moving<InTeam ? 8 : 2>(args, begin, end);
     warm_up(args, begin, end, shared.senders.due[0]);
     __syncthreads();
     timeline.mark(run, SK_PHASE_LOAD, 0);
@@ -46,8 +46,8 @@ __device__ __forceinline__ void run_slice(const sk_lif_args &args) {
         round.next = {done, window_length(args.model, steps - done)};
         if (round.is_last())
             announce_steps(run, steps);
-        for (uint32_t first = begin; first < end; first += MovingList::longest_section())
-            round.run(first, min(first + MovingList::longest_section(), end), timeline, spike_count);
+        for (uint32_t first = begin; first < end;)
+            first = round.template run<InTeam>(first, timeline, spike_count);
         if (round.is_last())
             break;
         barrier.arrive();
@@ -61,14 +61,14 @@ __device__ __forceinline__ void run_slice(const sk_lif_args &args) {
 
 template <typename Sum, typename Neuron, bool Stamped>
 __global__ void __launch_bounds__(SK_LIF_MOST_THREADS, 1) exp_lif(const __grid_constant__ sk_lif_args args) {
-    run_slice<Sum, Neuron, Stamped>(args);
+    run_slice<Sum, Neuron, Stamped, false>(args);
 }
 
 template <typename Sum>
 __global__ void __launch_bounds__(SK_LIF_MOST_THREADS, 1)
     exp_lif_teams(const __grid_constant__ sk_cuda_teams teams) {
     __shared__ sk_lif_args args;
-    run_members(teams, args, [&] { run_slice<Sum, FullNeuron, false>(args); });
+    run_members(teams, args, [&] { run_slice<Sum, FullNeuron, false, true>(args); });
 }
 
 constexpr void (*team_kernels[])(sk_cuda_teams) = {exp_lif_teams<int32_t>, exp_lif_teams<int64_t>};

@@ -7,24 +7,43 @@
 #include "kernels/cuda/exp_lif/steps.cuh"
 #include "kernels/cuda/run.cuh"
 
-// Begins a slice: marks which of the block's neurons would do something even if they got no input.
+__device__ __forceinline__ bool has_rarer_cause(const sk_lif_args &args, uint32_t neuron) {
+    bool moving = !sk_lif_rests(&args.model) | (probe_of(args.run, neuron) < args.run.probe_count);
+#pragma unroll 1
+    for (uint32_t word = 1; word < args.model.flight_words; word++)
+        moving |= args.cells.in_flight[(size_t)word * args.cells.stride + neuron] != 0;
+#pragma unroll 1
+    for (uint32_t t = 0; args.has_timed_events && t < args.run.inputs.table_count; t++)
+        moving |= sk_rank_has(args.run.inputs.tables[t].index[neuron / 32], neuron);
+    return moving;
+}
+
+// Begins a slice: marks which of the block's neurons would do something even if they got no input. The time
+// goes in waiting for loads, so a thread makes those of several neurons together.
+template <uint32_t AtOnce>
 __device__ __forceinline__ void find_moving(const sk_lif_args &args, uint32_t begin, uint32_t end) {
     const sk_lif_cells &cells = args.cells;
-#pragma unroll 2
-    for (uint32_t neuron = begin + threadIdx.x; neuron - place_in_warp() < end; neuron += blockDim.x) {
-        bool moving = false;
-        if (neuron < end) {
-            uint32_t pending = cells.hold[neuron];
-            for (uint32_t word = 0; word < args.model.flight_words; word++)
-                pending |= cells.in_flight[(size_t)word * cells.stride + neuron];
-            moving = !is_at_rest({cells.u[neuron], cells.g[neuron]}) | (pending != 0) |
-                     !sk_lif_rests(&args.model) | (sk_row_of(args.run.inputs.index, neuron) != SK_NO_ROW) |
-                     (probe_of(args.run, neuron) < args.run.probe_count);
-            for (uint32_t t = 0; args.has_timed_events && t < args.run.inputs.table_count; t++)
-                moving |= sk_rank_has(args.run.inputs.tables[t].index[neuron / 32], neuron);
+#pragma unroll 1
+    for (uint32_t first = begin + threadIdx.x; first - place_in_warp() < end; first += AtOnce * blockDim.x) {
+        bool stirs[AtOnce];
+#pragma unroll
+        for (uint32_t k = 0; k < AtOnce; k++) {
+            uint32_t neuron = min(first + k * blockDim.x, end - 1);
+            stirs[k] = !is_at_rest({cells.u[neuron], cells.g[neuron]}) |
+                       ((cells.hold[neuron] | cells.in_flight[neuron]) != 0) |
+                       sk_rank_has(args.run.inputs.index[neuron / 32], neuron);
         }
-        if (uint32_t word = __ballot_sync(WHOLE_WARP, moving); place_in_warp() == 0)
-            args.moving[neuron / 32] = word;
+        uint32_t stirring = 0;
+#pragma unroll
+        for (uint32_t k = 0; k < AtOnce; k++)
+            stirring |= stirs[k] << k;
+#pragma unroll 1
+        for (uint32_t k = 0, neuron = first; k < AtOnce && neuron - place_in_warp() < end;
+             k++, neuron += blockDim.x) {
+            bool moving = neuron < end && ((stirring >> k & 1) | has_rarer_cause(args, neuron));
+            if (uint32_t word = __ballot_sync(WHOLE_WARP, moving); place_in_warp() == 0)
+                args.moving[neuron / 32] = word;
+        }
     }
 }
 
@@ -84,18 +103,58 @@ class MovingList {
         }
     }
 
+    // For a team's block, which has many sections and no hubs. Lists all of its moving neurons, unless they
+    // are too many. Synchronises the block before it fills the list.
+    __device__ __forceinline__ bool fill_with_all(const sk_lif_args &args, const sk_lif_arrivals &arrivals,
+                                                  uint32_t begin, uint32_t end) {
+        constexpr uint32_t WORDS = 8;
+        if (end - begin > WORDS * 32 * blockDim.x)
+            return false;
+        auto index_of = [&](uint32_t k) { return begin / 32 + k * blockDim.x + threadIdx.x; };
+        uint32_t receiving[WORDS], moving[WORDS], count = 0;
+#pragma unroll
+        for (uint32_t k = 0; k < WORDS; k++) {
+            receiving[k] = load_coherent(&arrivals.receiving[min(index_of(k), (end - 1) / 32)]);
+            moving[k] = args.moving[min(index_of(k), (end - 1) / 32)];
+        }
+#pragma unroll
+        for (uint32_t k = 0; k < WORDS; k++)
+            count += index_of(k) * 32 < end ? __popc(moving[k] | receiving[k]) : 0;
+        const Scan scan = block_scan(count, warp_totals);
+        if (scan.total > CAPACITY / 2)
+            return false;
+        if (threadIdx.x == 0)
+            used = scan.total;
+#pragma unroll
+        for (uint32_t k = 0, at = scan.before; k < WORDS && index_of(k) * 32 < end; k++) {
+            if (receiving[k])
+                arrivals.receiving[index_of(k)] = 0;
+            if (receiving[k] & ~moving[k])
+                args.moving[index_of(k)] = moving[k] |= receiving[k];
+#pragma unroll 1
+            for (uint32_t left = moving[k]; left; left &= left - 1)
+                wide_entries[at++] =
+                    2 * (index_of(k) * 32 - begin + __ffs(left) - 1) + ((receiving[k] & left & -left) != 0);
+        }
+        return true;
+    }
+
     __device__ uint32_t length() const {
         return used;
     }
 
-    __device__ Entry operator[](uint32_t place) const {
-        return {entries[place] / 2U, entries[place] % 2 != 0};
+    __device__ Entry at(uint32_t place, bool has_all) const {
+        uint32_t entry = has_all ? wide_entries[place] : entries[place];
+        return {entry / 2, entry % 2 != 0};
     }
 
   private:
     static constexpr uint32_t WORDS_PER_WARP = 20, CAPACITY = WORDS_PER_WARP * SK_LIF_MOST_THREADS;
     static_assert(CAPACITY <= 1U << 15, "an entry has 15 bits for its offset");
 
-    uint32_t used;
-    uint16_t entries[CAPACITY];
+    uint32_t used, warp_totals[32];
+    union {
+        uint16_t entries[CAPACITY];
+        uint32_t wide_entries[CAPACITY / 2];
+    };
 };

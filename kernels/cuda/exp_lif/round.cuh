@@ -141,12 +141,23 @@ template <typename Sum, typename Neuron> struct Round {
         __syncthreads();
     }
 
-    // For as many of the block's neurons as the list can hold.
-    template <typename Marks>
-    __device__ __forceinline__ void run(uint32_t begin, uint32_t end, Marks &timeline,
-                                        uint32_t &spike_count) const {
+    __device__ __forceinline__ bool list_all_moving() const {
+        if (!shared.moving.fill_with_all(args, arrivals(), range.begin, range.end))
+            return false;
+        if (args.run.raster)
+            clear_raster(args.run, window, range.begin, range.end);
+        __syncthreads();
+        return true;
+    }
+
+    // For as many of the block's neurons from `begin` on as the list can hold. Returns where they end.
+    template <bool InTeam, typename Marks>
+    __device__ __forceinline__ uint32_t run(uint32_t begin, Marks &timeline, uint32_t &spike_count) const {
         const sk_cuda_run &run = args.run;
-        list_moving(begin, end);
+        const bool has_all = InTeam && begin == range.begin && list_all_moving();
+        const uint32_t end = has_all ? range.end : min(begin + MovingList::longest_section(), range.end);
+        if (!has_all)
+            list_moving(begin, end);
         timeline.mark(run, SK_PHASE_GATHER, window.first);
         uint32_t listed = shared.moving.length(), first = 0;
         do {
@@ -157,7 +168,7 @@ template <typename Sum, typename Neuron> struct Round {
                  pass++, first += blockDim.x) {
                 uint32_t neuron = 0, fired = 0;
                 if (first + threadIdx.x < listed) {
-                    MovingList::Entry entry = shared.moving[first + threadIdx.x];
+                    MovingList::Entry entry = shared.moving.at(first + threadIdx.x, has_all);
                     neuron = begin + entry.offset;
                     fired = update(neuron, entry.has_input);
                 }
@@ -175,5 +186,6 @@ template <typename Sum, typename Neuron> struct Round {
             if (threadIdx.x == HELPER_THREAD)
                 shared.clear();
         } while (first < listed);
+        return end;
     }
 };
