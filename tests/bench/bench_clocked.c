@@ -8,9 +8,9 @@
 #include <stdlib.h>
 
 int main(int argc, char **argv) {
-    if (argc != 7)
-        die("usage: bench_clocked ADDRESS NETWORK INPUT VALUES GREATEST SECONDS");
-    spiked_client *client = connect_with((spiked_options){.address = argv[1]});
+    if (argc != 8)
+        die("usage: bench_clocked ADDRESS NETWORK INPUT VALUES GREATEST SECONDS SPIN_US");
+    spiked_client *client = connect_with((spiked_options){.address = argv[1], .spin_us = number(argv[7])});
     stimulus drive = stimulus_new(number(argv[4]), number(argv[5]));
     spiked_network_info network = find_network(client, argv[2]);
     static const char *const readouts[] = {"out"};

@@ -47,10 +47,10 @@ def round_trip(rig):
     yield Figure("round trip, Python, median", median, "us", at_most=350, note=f"99th percentile {p99:.0f}")
 
 
-def _on_a_clock(rig, network, values, label, most_late):
+def _on_a_clock(rig, network, values, label, most_late, spin_us=0):
     """`values` has the input that answers each frame, its width and its greatest value."""
     network.record()
-    result = rig.program("bench_clocked", rig.daemon.address, network.name, *values, rig.seconds)
+    result = rig.program("bench_clocked", rig.daemon.address, network.name, *values, rig.seconds, spin_us)
     label, lateness = f"clocked at {label} for {rig.seconds} s", result["lateness"]
     note = f"{result['late']} of {result['outputs']:,}; the daemon missed {result['missed']} deadlines"
     yield Figure(
@@ -67,12 +67,12 @@ def _on_a_clock(rig, network, values, label, most_late):
 
 
 def clocked(rig):
-    """The tick model at 1 kHz and, on a GPU, exp_lif at 10 kHz, each for --seconds; and their replays."""
+    """The tick model at 1 kHz and, on a GPU, exp_lif at 10 kHz, with a spinning client; and their replays."""
     network, width = loop_network(rig.workload("flywire"))
     yield from _on_a_clock(rig, network, ("visual", width, 0.2), "1 kHz", 0.1)
     if rig.on_gpu:
         network, width = loop_network(rig.workload("sugar"), "driven")
-        yield from _on_a_clock(rig, network, ("driven", width, 300), "10 kHz", 1)
+        yield from _on_a_clock(rig, network, ("driven", width, 300), "10 kHz", 1, spin_us=2000)
 
 
 def learning(rig):

@@ -220,7 +220,7 @@ def test_the_batch_benchmark_counts_what_spikectl_does(ctl, daemon, chain):
 @pytest.mark.parametrize("busy", [f"--set dt_ms={UNHURRIED_MS}"], indirect=True)
 def test_the_clocked_benchmark_gets_every_period(ctl, daemon, loop):
     figures = json.loads(
-        ctl.text(f"{daemon.address} n eye 16 0.2 {200 * UNHURRIED_MS / 1000}", "bench_clocked")
+        ctl.text(f"{daemon.address} n eye 16 0.2 {200 * UNHURRIED_MS / 1000} 0", "bench_clocked")
     )
     assert (figures["outputs"], figures["skipped"]) == (200, 0)
     assert ctl("network show n")["clock"]["state"] == "paused"
