@@ -72,11 +72,11 @@ SK_INLINE double sk_mantissa_of(uint32_t high, uint32_t low) {
     return sk_from_bits_f64((uint64_t)(0x3FF00000U | (high & 0xFFFFFU)) << 32 | low);
 }
 
-/* -log(x) for x in [2^-52, 1], to a few units in the last place. */
+/* -log(x) for x in [2^-52, 1), to a few units in the last place. */
 SK_INLINE double sk_minus_log_of_uniform(double x) {
     uint32_t high = (uint32_t)(sk_bits_f64(x) >> 32), halvings = (0x3FF6A09EU - high) >> 20;
     double m = sk_from_bits_f64(sk_bits_f64(x) + ((uint64_t)(halvings << 20) << 32));
-    double s = (1 - m) / (1 + m), square = s * s;
+    double s = sk_moderate_quotient(1 - m, 1 + m), square = s * s;
     return sk_fma_f64(s, sk_fma_f64(square, sk_log_series_f64(square), 2), (int32_t)halvings * SK_LN2_F64);
 }
 
@@ -84,7 +84,7 @@ SK_INLINE double sk_minus_log_of_uniform(double x) {
  * leaves out the care that log and cos take over their last bit. */
 SK_INLINE double sk_normal_from(sk_philox_block block) {
     double radius =
-        SK_BUILTIN(sqrt)(2 * sk_minus_log_of_uniform(2 - sk_mantissa_of(block.word[0], block.word[1])));
+        sk_moderate_root(2 * sk_minus_log_of_uniform(2 - sk_mantissa_of(block.word[0], block.word[1] | 1)));
     double half =
         sk_fma_f64(sk_mantissa_of(block.word[2], block.word[3]), SK_HALF_PI_F64 / 2, -SK_HALF_PI_F64 / 2);
     double square = half * half, sine = sk_fma_f64(half * square, sk_sin_series_f64(square), half);

@@ -21,6 +21,35 @@ SK_INLINE float sk_fma_f32(float a, float b, float c) {
     return SK_BUILTIN(fmaf)(a, b, c);
 }
 
+/* a / b and sqrt(x), for a that is 0 or, like the others, between 2^-100 and 2^100 in size. A GPU's own
+ * operations give the same bits, but branch for other values, and work cannot overlap across a branch. */
+SK_INLINE double sk_moderate_quotient(double a, double b) {
+#ifdef __CUDA_ARCH__
+    double inverse;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(b));
+    inverse = __hiloint2double(__double2hiint(inverse), 1);
+    double error = fma(-b, inverse, 1.0);
+    inverse = fma(inverse, fma(error, error, error), inverse);
+    inverse = fma(inverse, fma(-b, inverse, 1.0), inverse);
+    return fma(inverse, fma(-b, a * inverse, a), a * inverse);
+#else
+    return a / b;
+#endif
+}
+
+SK_INLINE double sk_moderate_root(double x) {
+#ifdef __CUDA_ARCH__
+    double inverse;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(x));
+    double error = fma(x, -(inverse * inverse), 1.0);
+    inverse = fma(fma(error, 0.375, 0.5), inverse * error, inverse);
+    double root = x * inverse;
+    return fma(fma(root, -root, x), inverse * 0.5, root);
+#else
+    return SK_BUILTIN(sqrt)(x);
+#endif
+}
+
 #define SK_REINTERPRET(name, from, to)                   \
     SK_INLINE to name(from value) {                      \
         to result;                                       \

@@ -23,6 +23,8 @@ __device__ __forceinline__ bool has_rarer_cause(const sk_lif_args &args, uint32_
 template <uint32_t AtOnce>
 __device__ __forceinline__ void find_moving(const sk_lif_args &args, uint32_t begin, uint32_t end) {
     const sk_lif_cells &cells = args.cells;
+    const bool may_have_rarer = !sk_lif_rests(&args.model) || args.run.probe_count ||
+                                args.model.flight_words > 1 || args.has_timed_events;
 #pragma unroll 1
     for (uint32_t first = begin + threadIdx.x; first - place_in_warp() < end; first += AtOnce * blockDim.x) {
         bool stirs[AtOnce];
@@ -33,15 +35,11 @@ __device__ __forceinline__ void find_moving(const sk_lif_args &args, uint32_t be
                        ((cells.hold[neuron] | cells.in_flight[neuron]) != 0) |
                        sk_rank_has(args.run.inputs.index[neuron / 32], neuron);
         }
-        uint32_t stirring = 0;
 #pragma unroll
-        for (uint32_t k = 0; k < AtOnce; k++)
-            stirring |= stirs[k] << k;
-#pragma unroll 1
-        for (uint32_t k = 0, neuron = first; k < AtOnce && neuron - place_in_warp() < end;
-             k++, neuron += blockDim.x) {
-            bool moving = neuron < end && ((stirring >> k & 1) | has_rarer_cause(args, neuron));
-            if (uint32_t word = __ballot_sync(WHOLE_WARP, moving); place_in_warp() == 0)
+        for (uint32_t k = 0; k < AtOnce; k++) {
+            uint32_t neuron = first + k * blockDim.x;
+            bool moving = neuron < end && (stirs[k] || (may_have_rarer && has_rarer_cause(args, neuron)));
+            if (uint32_t word = __ballot_sync(WHOLE_WARP, moving); place_in_warp() == 0 && neuron < end)
                 args.moving[neuron / 32] = word;
         }
     }

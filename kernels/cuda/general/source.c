@@ -106,7 +106,7 @@ static void write_sum(sk_writer *writer, uint32_t index) {
     bool is_f32 = writer->program->fields[sum->field].type == SK_FIELD_F32;
     fprintf(out, ") { double x = %s(", is_f32 ? "(float)" : "");
     sk_write_load(writer, sum->field, SK_VIA_SELF);
-    fputs(" + total * unit_of(", out);
+    fputs(" + total * sk_from_bits_f64(", out);
     sk_write_operand(writer, out, SK_OPERAND_UNIT, index);
     fputs(")); ", out);
     sk_write_store(writer, sum->field, SK_VIA_SELF, "x");
@@ -123,7 +123,7 @@ static void write_end_of_step(sk_writer *writer, const sk_population *population
     const sk_program_field *fields = writer->program->fields;
     const uint32_t first = population->first_field, end = first + population->field_count;
     FILE *out = writer->out;
-    fputs(writer->purpose == SK_FOR_TRIALS ? "c.evicts |= false"
+    fputs(writer->purpose == SK_FOR_TRIALS ? "n.is_unfit |= false"
                                            : "if (RARELY((!QUIET && n.probe != SK_NONE)",
           out);
     for (uint32_t k = first; k < end; k++)
@@ -203,15 +203,12 @@ static bool write_population(generator *g, uint32_t population) {
             "INLINE void run(Context &c, Neuron &n, Held &held, Span span) {\n%sbool quiet = n.quiet;\n%s",
             names, opening);
     write_events(writer, routine, &writer->program->populations[population], SK_NONE, DECLARE_STEPS);
-    fprintf(
-        routine,
-        "auto loop = [&](auto kind) {\nconstexpr bool QUIET = decltype(kind)::QUIET;\nMoment at = span.at;\n"
-        "auto cells = cells_of<QUIET>(c, n);\n"
-        "#pragma unroll 1\nfor (uint32_t phase = span.phase, end = phase + span.length, bit = 1;;) {\n%s"
-        "if (ACTS || end <= PHASES) break;\nphase = 0, end -= PHASES, bit *= 2, at = c.after(at);\n}\n};\n"
-        "if constexpr (%d && !ACTS) { if (quiet) loop(Loop<true>()); else loop(Loop<false>()); }\n"
-        "else loop(Loop<false>());\n",
-        steps, writer->inlined_cost <= MOST_COST_TO_COPY && writer->operations <= MOST_COST_TO_COPY);
+    fprintf(routine,
+            "auto cells = cells_of(c, n);\n"
+            "auto phases = [&](auto kind, Moment at, uint32_t bit, uint32_t phase, uint32_t end) {\n"
+            "constexpr bool QUIET = decltype(kind)::QUIET;\n%s};\n"
+            "run_span<PHASES, ACTS, %d>(c, span, quiet, phases);\n",
+            steps, writer->inlined_cost <= MOST_COST_TO_COPY && writer->operations <= MOST_COST_TO_COPY);
     write_events(writer, routine, &writer->program->populations[population], SK_NONE, EMIT);
     fputs("}\n", routine);
     fprintf(routine, "INLINE void store(Context &c, Neuron &n, Held &held, uint32_t phases) {\n%s", names);

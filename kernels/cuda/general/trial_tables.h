@@ -6,6 +6,11 @@
 #include "kernels/cuda/blocks.h"
 #include "kernels/cuda/general/tables.h"
 
+/* A kernel is compiled either for trials that give every neuron a slot, or for those that may not. */
+#ifndef SK_TRIAL_IS_SPARSE
+#define SK_TRIAL_IS_SPARSE false
+#endif
+
 #define SK_TRIAL_THREADS 384
 #define SK_TRIAL_BLOCKS_PER_SM 2
 #define SK_TRIAL_POPULATIONS 64
@@ -70,7 +75,7 @@ typedef struct __attribute__((aligned(16))) {
     sk_trial_progress progress;
     unsigned long long largest, smallest; /* as bits, the second inverted */
     unsigned long long *ring;
-    uint32_t queued[2]; /* pieces, by the window's parity */
+    uint32_t queued[2], dealt[2]; /* pieces and tiles, by the window's parity */
     sk_gpu_warp warps[SK_TRIAL_THREADS / SK_GPU_TILE];
     sk_trial_population populations[SK_TRIAL_POPULATIONS];
     sk_trial_sum sums[SK_TRIAL_SUMS];

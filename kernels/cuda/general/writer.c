@@ -31,12 +31,13 @@ enum { FOLDED, DT, COMMON, POSITION, FIXED, CHANGING };
 void sk_write_operand(sk_writer *writer, FILE *out, sk_operand_kind kind, uint32_t of) {
     fwrite(&(sk_gpu_operand){kind, of}, sizeof(sk_gpu_operand), 1, writer->operands);
     uint32_t number = writer->operand_count++ - writer->first_operand;
+    const char *read = kind == SK_OPERAND_UNIT && writer->purpose == SK_FOR_TRIALS ? "own_unit" : "operand";
     if (!writer->holds || out == writer->fill || writer->common_count == SK_GPU_COMMON) {
-        fprintf(out, "operand(%s.operands, %u)", writer->holds ? "warp.population" : "action", number);
+        fprintf(out, "%s(%s.operands, %u)", read, writer->holds ? "warp.population" : "action", number);
         return;
     }
-    fprintf(writer->fill, "warp.common[%u].integer = operand(warp.population.operands, %u);\n",
-            writer->common_count, number);
+    fprintf(writer->fill, "warp.common[%u].integer = %s(warp.population.operands, %u);\n",
+            writer->common_count, read, number);
     fprintf(out, "(uint64_t)warp.common[%u].integer", writer->common_count++);
 }
 

@@ -200,7 +200,7 @@ static void extreme_words_give_finite_draws(void **state) {
     (void)state;
     assert_true(sk_fraction_f64(~0U, ~0U) < 1 && sk_fraction_f32(~0U) < 1);
     assert_true(fabs(sk_normal_from((sk_philox_block){{~0U, ~0U, 0, 0}}) - 8.49) < 0.01);
-    assert_true(sk_normal_from((sk_philox_block){{0}}) == 0);
+    assert_true(fabs(sk_normal_from((sk_philox_block){{0}}) - sqrt(0x1p-51)) < 1e-20);
     assert_true(fabsf(sk_normal_from_block_f32((sk_philox_block){{0}}) - 8.16F) < 0.01F);
     assert_true(sk_normal_from_block_f32((sk_philox_block){{~0U, ~0U, ~0U, ~0U}}) == 0);
 }
@@ -210,7 +210,7 @@ static void a_normal_is_box_and_mullers_to_14_digits(void **state) {
     for (sk_draw at = {.seed = 5}; at.element < 100000; at.element++) {
         sk_philox_block block = sk_draw_block(at, 0);
         block.word[0] |= 0xFFFFFU << at.element % 21; /* towards the tails */
-        double radius = sqrt(-2 * log(2 - sk_mantissa_of(block.word[0], block.word[1])));
+        double radius = sqrt(-2 * log(2 - sk_mantissa_of(block.word[0], block.word[1] | 1)));
         double angle = acos(0) * (sk_mantissa_of(block.word[2], block.word[3]) - 1);
         double wanted = (block.word[2] >> 31 ? -radius : radius) * cos(angle);
         assert_true(fabs(sk_normal_from(block) - wanted) <= 1e-14 * radius);

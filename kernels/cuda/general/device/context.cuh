@@ -58,10 +58,6 @@ INLINE uint64_t operand(const uint64_t *operands, uint32_t k) {
     return __ldg(operands + k);
 }
 
-INLINE double unit_of(uint64_t operand) {
-    return sk_from_bits_f64(operand);
-}
-
 // The block's tiles are numbered from 0.
 INLINE uint32_t tile_number(uint32_t own_tile) {
     return own_tile * gridDim.x + blockIdx.x;

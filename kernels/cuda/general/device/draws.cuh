@@ -80,17 +80,27 @@ APART int64_t any_binomial(sk_draw at, int64_t n, double p) {
     return sk_binomial(at, n, p);
 }
 
+// These draws can overlap, unlike those made within the steps.
+INLINE uint32_t own_steps_that_may_count(sk_draw at, double chance_of_none, uint32_t steps) {
+    uint32_t found = 0;
+#pragma unroll 1
+    for (uint32_t first = 0; first < steps; first += 2)
+#pragma unroll
+        for (uint32_t k = first; k < first + 2; k++)
+            found |= (uint32_t)(sk_draw_block({at.seed, at.step + k, at.stream, at.element}, 0).word[0] >=
+                                gives_none(chance_of_none))
+                     << k;
+    return found;
+}
+
 // A bit for each step of the span in which the neuron's draw may give more than 0. Where few of a tile's
 // neurons draw, the warp takes them in turn, with a thread for each step.
 INLINE uint32_t steps_that_may_count(sk_draw at, bool draws, double chance_of_none, uint32_t steps,
                                      bool fills_warp) {
     const uint32_t lane = threadIdx.x % SK_GPU_TILE;
-    uint32_t own = draws ? ~0U : 0;
-    if (!fills_warp)
-        return own;
-    uint32_t drawing = __ballot_sync(~0U, draws);
-    if (sk_popcount(drawing) >= steps)
-        return own;
+    uint32_t own = draws ? ~0U : 0, drawing = fills_warp ? __ballot_sync(~0U, draws) : ~0U;
+    if (sk_popcount(drawing) >= min(steps, SK_GPU_TILE / 2))
+        return draws && chance_of_none > 0.95 ? own_steps_that_may_count(at, chance_of_none, steps) : own;
 #pragma unroll 1
     for (; drawing; drawing &= drawing - 1) {
         uint32_t other = __ffs(drawing) - 1, least = __shfl_sync(~0U, gives_none(chance_of_none), other);

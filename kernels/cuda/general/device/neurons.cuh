@@ -61,8 +61,8 @@ INLINE double timed_input(const Context &c, Neuron &n, Moment at) {
 }
 
 // The neuron's place in the ring's first row and column.
-template <bool Quiet> INLINE uint32_t *cells_of(const Context &c, const Neuron &n) {
-    return Quiet ? nullptr : kept(c.cell(0, n.slot));
+INLINE uint32_t *cells_of(const Context &c, const Neuron &n) {
+    return c.cell(0, n.slot);
 }
 
 // Empties the neuron's cell of a sum for this step.

@@ -8,10 +8,6 @@
 #include "kernels/cuda/general/device/walks.cuh"
 #include "kernels/cuda/teams.cuh"
 
-struct __attribute__((aligned(16))) FourWords {
-    uint32_t words[4];
-};
-
 INLINE void copy_ring(const sk_gpu_args &args, bool inward) {
     uint32_t count = args.delivery.rows * args.delivery.width / 4;
     FourWords *inner = reinterpret_cast<FourWords *>(&shared() + 1);

@@ -32,7 +32,7 @@ INLINE void open_trial(Context &c, const sk_block_order &order) {
         own_warp().population = {};
     if (threadIdx.x == 0) {
         shared().ring = args.rings + (uint64_t)order.workspace * args.rows * args.width;
-        shared().queued[0] = shared().queued[1] = 0;
+        shared().queued[0] = shared().dealt[0] = 0;
     }
     __syncthreads();
 }
@@ -124,6 +124,7 @@ INLINE void visit(Context &c, uint32_t number, uint32_t k, bool fills_warp, Span
         if (c.surveys)
             Program::compare(c, n, held);
     } while (c.surveys && ++span.phase < Program::PHASES);
+    c.evicts |= n.is_unfit;
     if (!c.surveys)
         Program::store(c, n, held, ~0U);
     else if (uint32_t row = row_of(c, index_of(n)); n.moves || row != SK_NO_ROW)
@@ -141,11 +142,17 @@ INLINE void give_all_slots(const Context &c, uint32_t number) {
         shared().progress.used[number] = population.given.count;
 }
 
-// Tiles are dealt to the warps in turn, across the populations.
+// Some tiles take far longer than others, so a warp asks for its next when it is free.
+INLINE uint32_t deal_tile(const Context &c) {
+    uint32_t dealt = threadIdx.x % SK_GPU_TILE ? 0 : atomicAdd(&shared().dealt[c.parity], 1U);
+    return blockDim.x / SK_GPU_TILE + __shfl_sync(~0U, dealt, 0);
+}
+
+// They are numbered across the populations.
 template <typename Program> INLINE void visit_tiles(Context &c, const Cursor &cursor, Span span) {
-    const uint32_t warps = blockDim.x / SK_GPU_TILE, lane = threadIdx.x % SK_GPU_TILE;
-    uint32_t number = c.surveys ? cursor.surveyed_populations : 0;
-    uint32_t tile = threadIdx.x / SK_GPU_TILE + cursor.surveyed_tiles;
+    const uint32_t lane = threadIdx.x % SK_GPU_TILE;
+    uint32_t number = c.surveys ? cursor.surveyed_populations : 0, first_tile = 0 - cursor.surveyed_tiles;
+    uint32_t tile = threadIdx.x / SK_GPU_TILE - first_tile;
 #pragma unroll 1
     do {
         const sk_gpu_population &population = shared().populations[number].given;
@@ -153,13 +160,14 @@ template <typename Program> INLINE void visit_tiles(Context &c, const Cursor &cu
             c.surveys ? min(population.count, (cursor.surveyed_tiles + TILES_SURVEYED_AT_ONCE) * SK_GPU_TILE)
                       : shared().progress.used[number];
 #pragma unroll 1
-        for (; tile < tiles_for(count); tile += warps) {
+        for (; tile < tiles_for(count); tile = deal_tile(c) - first_tile) {
             take_up<Program>(c, population);
             if (tile * SK_GPU_TILE + lane < count)
                 visit<Program>(c, number, tile * SK_GPU_TILE + lane, (tile + 1) * SK_GPU_TILE <= count, span);
             __syncwarp();
         }
         tile -= tiles_for(count);
+        first_tile += tiles_for(count);
     } while (!c.surveys && ++number < c.args.population_count);
 }
 
@@ -197,19 +205,20 @@ template <typename Program> INLINE void run_trial(const sk_trial_args &args) {
     for (uint32_t sum = 0; order.timetable && sum < args.sum_count; sum++)
         choose_unit(c, sum);
     bool is_evicted = __syncthreads_or(c.evicts || args.unfit[order.workspace]);
-    move_ring(c, true, order.timetable);
+    move_ring(c, true, false);
     __syncthreads();
     for (bool pauses = shared().block.is_too_late;
          !pauses && !is_evicted && cursor.at.offset < args.blocks.steps;) {
-        c.surveys = cursor.surveyed_populations < args.population_count;
-        const Span span = c.surveys ? Span{{}, 0, 1} : next_window<Program::PHASES>(c, cursor);
-        if (c.surveys && !shared().populations[cursor.surveyed_populations].is_sparse)
+        const bool has_begun = cursor.surveyed_populations == args.population_count;
+        c.surveys = SK_TRIAL_IS_SPARSE && !has_begun;
+        const Span span = has_begun ? next_window<Program::PHASES>(c, cursor) : Span{{}, 0, 1};
+        if (!has_begun && !(c.surveys && shared().populations[cursor.surveyed_populations].is_sparse))
             give_all_slots(c, cursor.surveyed_populations);
         else
             visit_tiles<Program>(c, cursor, span);
         if ((is_evicted = __syncthreads_or(c.evicts || now.logged > SK_BLOCK_LOG)))
             break;
-        if (c.surveys) {
+        if (!has_begun) {
             pass_survey(cursor);
         } else {
             c.ring_is_shared() ? deliver<true>(c, span.at) : deliver<false>(c, span.at);
@@ -217,7 +226,7 @@ template <typename Program> INLINE void run_trial(const sk_trial_args &args) {
         }
         c.parity ^= 1;
         if (threadIdx.x == 0)
-            shared().queued[c.parity] = 0;
+            shared().queued[c.parity] = shared().dealt[c.parity] = 0;
         bool is_last = threadIdx.x == blockDim.x - 1;
         if (__syncthreads_or(c.evicts ||
                              (is_last && (now.logged >= SK_BLOCK_LOG / 2 || c.workspace().time_is_up())))) {

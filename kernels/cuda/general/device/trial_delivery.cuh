@@ -27,7 +27,7 @@ INLINE uint32_t take_slot(Context &c, uint32_t number, uint32_t position, uint32
 }
 
 INLINE bool flags_arrivals(const Context &c, const sk_trial_population &population) {
-    return population.is_sparse && c.args.rows <= SK_TRIAL_FLAGGED_ROWS;
+    return SK_TRIAL_IS_SPARSE && population.is_sparse && c.args.rows <= SK_TRIAL_FLAGGED_ROWS;
 }
 
 // Narrows these bits to the span's steps that have input. Its loads overlap, and leave the cells in L1 for
@@ -56,84 +56,130 @@ INLINE uint32_t find_arrivals(const Context &c, const sk_trial_population &popul
     return found;
 }
 
-struct Arrival {
-    sk_trial_record record;
-    uint32_t slot; // plus 1, or 0 if the target has none
+constexpr uint32_t RECORDS_AT_ONCE = SK_TRIAL_PIECE / SK_GPU_TILE;
+
+// A thread's share of a piece. Those past the piece's end repeat its last record, and add nothing.
+struct Arrivals {
+    sk_trial_record records[RECORDS_AT_ONCE];
+    uint32_t count;
 };
 
-template <bool Shared> INLINE void look_up(const Context &c, Arrival &arrival) {
-    sk_trial_record &record = arrival.record;
-    if (record.varies)
-        record.value.real = __ldg(c.amounts() + (uint32_t)record.value.integer);
-    if (Shared)
-        return;
-    const sk_trial_population &population = shared().populations[shared().sums[record.sum].population];
-    arrival.slot = population.first_slot + record.target + 1;
-    if (population.is_sparse)
-        arrival.slot = in_memory(c.workspace().slot_of() + neuron_at(population.given, record.target));
-}
-
-INLINE uint32_t row_after(const Context &c, Moment from, uint32_t wait) {
-    uint32_t row = from.row + wait;
-    row -= row >= c.args.rows ? c.args.rows : 0;
-    return RARELY(row >= c.args.rows) ? row % c.args.rows : row;
-}
-
-INLINE void arrive_in_shared(const Context &c, const sk_trial_record &record, Moment from, uint32_t steps) {
-    const uint32_t units = __double2int_rn(record.value.real * shared().progress.per_units[record.sum]);
-    uint32_t *cells = shared_ring() + (shared().sums[record.sum].first_cell + record.target);
-#pragma unroll 1
-    do
-        atomicAdd(cells + row_after(c, from, __ffs(steps) - 1 + record.age) * c.args.width, units);
-    while (RARELY(steps &= steps - 1));
-}
-
-INLINE void arrive(Context &c, const Arrival &arrival, Moment from, uint32_t steps) {
-    const sk_trial_record &record = arrival.record;
-    const sk_trial_sum &sum = shared().sums[record.sum];
-    int64_t units = __double2ll_rn(record.value.real * shared().progress.per_units[record.sum]);
-    uint32_t slot =
-        arrival.slot || !units ? arrival.slot - 1 : take_slot(c, sum.population, record.target, SK_NO_ROW);
-#pragma unroll 1
-    for (; steps && slot != SK_NONE; steps &= steps - 1) {
-        uint32_t wait = __ffs(steps) - 1 + record.age, row = row_after(c, from, wait);
-        atomicAdd(&in_memory(shared().ring + (row * c.args.width + sum.column + slot)),
-                  (unsigned long long)units);
-        if (flags_arrivals(c, shared().populations[sum.population]))
-            atomicOr(&c.slot(slot).arrivals, 1U << (from.offset + wait) % 32);
-    }
-}
-
 // Several records are loaded before the first is used, since the time goes in waiting for them.
-template <bool Shared> INLINE void deliver(Context &c, Moment from) {
-    constexpr uint32_t AT_ONCE = SK_TRIAL_PIECE / SK_GPU_TILE;
+INLINE Arrivals load_arrivals(const Context &c, const sk_trial_piece &piece) {
+    const uint32_t first = piece.first + threadIdx.x % SK_GPU_TILE;
+    Arrivals own;
+    own.count = (piece.end + SK_GPU_TILE - 1 - first) / SK_GPU_TILE;
+#pragma unroll
+    for (uint32_t a = 0; a < RECORDS_AT_ONCE;
+         a++) // a load under a condition would keep its registers for good
+        own.records[a] = load_wide(c.args.records + min(first + a * SK_GPU_TILE, piece.end - 1));
+    if (RARELY(c.args.amount_count)) {
+        const double *amounts = c.amounts();
+#pragma unroll
+        for (sk_trial_record &record : own.records)
+            if (record.varies)
+                record.value.real = __ldg(amounts + (uint32_t)record.value.integer);
+    }
+    return own;
+}
+
+INLINE double units_of(const sk_trial_record &record) {
+    return record.value.real * shared().progress.per_units[record.sum];
+}
+
+// Calls add(step, row) for each step of the window in which the sender sent.
+template <typename Add> INLINE void each_step(const Context &c, Moment from, uint32_t steps, Add add) {
 #pragma unroll 1
-    for (uint32_t k = threadIdx.x / SK_GPU_TILE; k < shared().queued[c.parity];
-         k += blockDim.x / SK_GPU_TILE) {
-        const sk_trial_piece piece = in_memory(c.pieces() + k);
-        const uint32_t first = piece.first + threadIdx.x % SK_GPU_TILE;
-        Arrival arrivals[AT_ONCE];
-#pragma unroll
-        for (uint32_t a = 0; a < AT_ONCE; a++) // a load under a condition would keep its registers for good
-            arrivals[a].record = load_wide(c.args.records + min(first + a * SK_GPU_TILE, piece.end - 1));
-#pragma unroll
-        for (uint32_t a = 0; a < AT_ONCE; a++)
-            look_up<Shared>(c, arrivals[a]);
-#pragma unroll
-        for (uint32_t a = 0; a < AT_ONCE; a++)
-            if (first + a * SK_GPU_TILE < piece.end)
-                Shared ? arrive_in_shared(c, arrivals[a].record, from, piece.steps)
-                       : arrive(c, arrivals[a], from, piece.steps);
+    for (; steps; steps &= steps - 1) {
+        uint32_t later = __ffs(steps) - 1, row = from.row + later;
+#pragma unroll 1
+        while (row >= c.args.rows)
+            row -= c.args.rows;
+        add(from.offset + later, row);
     }
 }
 
-// Between slices the ring is in memory, where it stays zero while the block has it.
-INLINE void move_ring(const Context &c, bool inward, bool is_empty) {
-    for (uint32_t k = threadIdx.x; c.ring_is_shared() && k < c.args.rows * c.args.width; k += blockDim.x)
+INLINE uint32_t row_of_arrival(const Context &c, uint32_t row_of_event, const sk_trial_record &record) {
+    const uint32_t row = row_of_event + record.age;
+    return min(row, row - c.args.rows);
+}
+
+INLINE void arrive_in_shared(const Context &c, const Arrivals &own, Moment from, uint32_t steps) {
+    uint32_t units[RECORDS_AT_ONCE], cells[RECORDS_AT_ONCE];
+#pragma unroll
+    for (uint32_t a = 0; a < RECORDS_AT_ONCE; a++) {
+        units[a] = __double2int_rn(units_of(own.records[a]));
+        cells[a] = shared().sums[own.records[a].sum].first_cell + own.records[a].target;
+    }
+    each_step(c, from, steps, [&](uint32_t, uint32_t row) {
+#pragma unroll
+        for (uint32_t a = 0; a < RECORDS_AT_ONCE; a++)
+            if (a < own.count)
+                atomicAdd(shared_ring() + (row_of_arrival(c, row, own.records[a]) * c.args.width + cells[a]),
+                          units[a]);
+    });
+}
+
+// Plus 1, or 0 if the target has none.
+INLINE uint32_t find_slot(const Context &c, const sk_trial_record &record) {
+    const sk_trial_population &population = shared().populations[shared().sums[record.sum].population];
+    return SK_TRIAL_IS_SPARSE && population.is_sparse
+               ? in_memory(c.workspace().slot_of() + neuron_at(population.given, record.target))
+               : population.first_slot + record.target + 1;
+}
+
+INLINE void arrive_in_memory(Context &c, const Arrivals &own, Moment from, uint32_t steps) {
+    uint32_t known[RECORDS_AT_ONCE];
+#pragma unroll
+    for (uint32_t a = 0; a < RECORDS_AT_ONCE; a++)
+        known[a] = find_slot(c, own.records[a]);
+#pragma unroll
+    for (uint32_t a = 0; a < RECORDS_AT_ONCE; a++) {
+        const sk_trial_record &record = own.records[a];
+        const sk_trial_sum &sum = shared().sums[record.sum];
+        const int64_t units = a < own.count ? __double2ll_rn(units_of(record)) : 0;
+        if (!units)
+            continue;
+        const uint32_t slot = known[a] || !SK_TRIAL_IS_SPARSE
+                                  ? known[a] - 1
+                                  : take_slot(c, sum.population, record.target, SK_NO_ROW);
+        each_step(c, from, slot == SK_NONE ? 0 : steps, [&](uint32_t step, uint32_t row) {
+            atomicAdd(&in_memory(shared().ring +
+                                 (row_of_arrival(c, row, record) * c.args.width + sum.column + slot)),
+                      (unsigned long long)units);
+            if (flags_arrivals(c, shared().populations[sum.population]))
+                atomicOr(&c.slot(slot).arrivals, 1U << (step + record.age) % 32);
+        });
+    }
+}
+
+template <bool Shared> INLINE void deliver(Context &c, Moment from) {
+    const uint32_t warps = blockDim.x / SK_GPU_TILE, count = shared().queued[c.parity];
+    const sk_trial_piece *pieces = c.pieces();
+    uint32_t k = threadIdx.x / SK_GPU_TILE;
+    if (k >= count)
+        return;
+#pragma unroll 1
+    for (sk_trial_piece next = in_memory(pieces + k); k < count; k += warps) {
+        const sk_trial_piece piece = next;
+        next = in_memory(pieces + min(k + warps, count - 1));
+        const Arrivals own = load_arrivals(c, piece);
+        Shared ? arrive_in_shared(c, own, from, piece.steps) : arrive_in_memory(c, own, from, piece.steps);
+    }
+}
+
+// Between slices, a shared ring lies in the first half of the workspace's.
+INLINE void move_ring(const Context &c, bool inward, bool has_ended) {
+    FourWords *inner = reinterpret_cast<FourWords *>(shared_ring());
+    FourWords *outer = reinterpret_cast<FourWords *>(shared().ring);
+    const uint32_t count =
+        c.ring_is_shared() && !shared().block.is_too_late ? c.args.rows * c.args.width / 4 : 0;
+#pragma unroll 4
+    for (uint32_t k = threadIdx.x; k < count; k += blockDim.x)
         if (inward)
-            shared_ring()[k] = is_empty ? 0 : (uint32_t)take(shared().ring[k]);
-        else if (!is_empty)
-            shared().ring[k] = (int64_t)(int32_t)shared_ring()[k];
+            inner[k] = in_memory(outer + k);
+        else
+            in_memory(outer + k) = has_ended ? FourWords{} : inner[k];
 }
 
 // The whole block calls it. The unit follows from the trial's own amounts, as it would in a network.

@@ -25,7 +25,7 @@ struct Context {
     }
 
     __device__ __forceinline__ bool ring_is_shared() const {
-        return args.ring_may_be_shared && !shared().progress.has_wide_sum;
+        return !SK_TRIAL_IS_SPARSE && args.ring_may_be_shared && !shared().progress.has_wide_sum;
     }
 
     __device__ __forceinline__ uint64_t seed() const {
@@ -56,8 +56,9 @@ struct Context {
 struct Neuron {
     uint32_t position, slot, row, arrivals;
     bool is_fresh, fills_warp, has_events;
-    bool moves; // it draws or has an event, so it is not at rest
-    bool quiet; // it has no input, so it may take a shorter loop
+    bool moves;    // it draws or has an event, so it is not at rest
+    bool is_unfit; // some value of it has not been finite
+    bool quiet;    // it has no input, so it may take a shorter loop
 };
 
 INLINE sk_gpu_warp &own_warp() {
@@ -72,8 +73,8 @@ INLINE uint64_t operand(const uint64_t *operands, uint32_t k) {
     return __ldg(operands + 2 * k) + shared().block.workspace * __ldg(operands + 2 * k + 1);
 }
 
-INLINE double unit_of(uint64_t sum) {
-    return shared().progress.units[sum];
+INLINE uint64_t own_unit(const uint64_t *operands, uint32_t k) {
+    return sk_bits_f64(shared().progress.units[operand(operands, k)]);
 }
 
 INLINE uint32_t index_of(const Neuron &n) {
@@ -109,7 +110,7 @@ INLINE double timed_input(const Context &c, const Neuron &n, Moment at) {
     return RARELY(n.has_events) ? sum_timed(c.workspace().timetable(), n.row, at.offset) : 0;
 }
 
-template <bool Quiet> INLINE unsigned long long *cells_of(const Context &, const Neuron &) {
+INLINE unsigned long long *cells_of(const Context &, const Neuron &) {
     return shared().ring;
 }
 
@@ -123,11 +124,11 @@ template <typename Cell> INLINE Cell take(Cell &cell) {
 template <bool Quiet>
 INLINE double take_total(const Context &c, Moment at, const Neuron &n, unsigned long long *ring,
                          uint32_t column) {
-    if (!(n.arrivals >> at.offset % 32 & 1))
-        return 0;
     const uint32_t place = at.row * c.args.width + column + n.slot;
     if (c.ring_is_shared())
         return (int32_t)take(shared_ring()[place]);
+    if (!(n.arrivals >> at.offset % 32 & 1))
+        return 0;
     return (double)(int64_t)take(in_memory(ring + place));
 }
 

@@ -1,4 +1,5 @@
 /* Decides whether a batch of a description gets block trials, and lays out their workspaces. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "kernels/cuda/general/trials/trials.h"
@@ -53,6 +54,13 @@ static uint32_t share_slots(sk_described_trials *own, uint64_t trials) {
     return (uint32_t)slots;
 }
 
+static bool is_sparse(const sk_described_trials *own) {
+    bool any = false;
+    for (uint32_t k = 0; k < own->args.population_count; k++)
+        any |= own->populations[k].is_sparse;
+    return any;
+}
+
 static size_t bytes_with_ring(const sk_trial_args *args) {
     return sizeof(sk_trial_shared) + (size_t)args->rows * args->width * sizeof(uint32_t);
 }
@@ -61,10 +69,8 @@ static uint32_t count_slots(sk_block_batch *batch) {
     sk_described_trials *own = (sk_described_trials *)batch;
     const sk_program *program = own->instance->program;
     uint32_t slots = share_slots(own, batch->workspace_count), width = 0;
-    bool is_sparse = false;
     for (uint32_t k = 0; k < program->population_count; k++) {
         sk_trial_population *population = &own->populations[k];
-        is_sparse |= population->is_sparse;
         population->first_cell = width;
         population->sum_count = 0;
         for (uint32_t sum = 0; sum < program->sum_count; sum++)
@@ -77,7 +83,7 @@ static uint32_t count_slots(sk_block_batch *batch) {
     }
     own->args.width = width;
     own->args.ring_may_be_shared =
-        !is_sparse && bytes_with_ring(&own->args) <= sk_gpu_shared_room(own->pool.device);
+        !is_sparse(own) && bytes_with_ring(&own->args) <= sk_gpu_shared_room(own->pool.device);
     return (uint64_t)width * own->args.rows <= MOST_CELLS ? slots : 0;
 }
 
@@ -189,6 +195,15 @@ static void close_trials(sk_block_batch *batch) {
     free(own->patches);
 }
 
+static bool choose_kernel(sk_described_trials *own) {
+    char *text;
+    if (asprintf(&text, "#define SK_TRIAL_IS_SPARSE %d\n%s", is_sparse(own), own->source.text) < 0)
+        return false;
+    free(own->source.text);
+    own->source.text = text;
+    return true;
+}
+
 /* The cause of a failure does not matter, since the grid can run every trial. */
 static bool open_trials(sk_described_trials *own) {
     const sk_program *program = own->instance->program;
@@ -208,7 +223,7 @@ static bool open_trials(sk_described_trials *own) {
            (own->classes = calloc(program->projection_count + 1, sizeof *own->classes)) &&
            (own->first_places = calloc(program->term_count + 1, sizeof *own->first_places)) &&
            sk_gpu_source_write(program, &layout->schedule, SK_FOR_TRIALS, &own->source, &error) == SK_OK &&
-           share_slots(own, own->batch.spec->expected_trials) &&
+           share_slots(own, own->batch.spec->expected_trials) && choose_kernel(own) &&
            sk_gpu_kernel_request(&own->kernel, device, own->source.text, &error) == SK_OK &&
            sk_trials_find_varied(own, &suits, &error) == SK_OK && suits &&
            sk_trials_make_edges(own, &error) == SK_OK &&
