@@ -175,6 +175,11 @@ static void release_kept(void *other) {
     arena_release(other);
 }
 
+void arena_include(struct arena *arena, struct arena *other) {
+    arena_keep(arena, other);
+    arena->bytes += other->bytes;
+}
+
 void arena_keep(struct arena *arena, struct arena *other) {
     arena_defer(arena, release_kept, arena_retain(other));
 }

@@ -42,5 +42,6 @@ char *arena_text(struct arena *arena, const char *text);
 /* What the arena does as it ends: call a function, or release another arena, which it now retains. */
 void arena_defer(struct arena *arena, void (*cleanup)(void *), void *pointer);
 void arena_keep(struct arena *arena, struct arena *other);
+void arena_include(struct arena *arena, struct arena *other); /* keeps it, and counts it in arena_bytes */
 
 #endif

@@ -34,7 +34,7 @@ static void gather(const struct network *network, struct frames_read *read) {
     read->encoded = arena_record(read->arena, most * sizeof *read->encoded);
     while (read->count < most && bytes < CHUNK_BYTES) {
         const struct frame *frame = &clock->frames[(first + read->count) % MAX_FRAMES];
-        arena_keep(read->arena, frame->arena);
+        arena_include(read->arena, frame->arena); /* a reply may be held for a repeat */
         bytes += arena_bytes(frame->arena);
         read->encoded[read->count++] = frame->encoded;
     }

@@ -74,6 +74,46 @@ void handle_cancel_step(struct call *call) {
     network_cancel_steps(call_network(call), call->received_ns, call_then(call, handle_describe_network));
 }
 
+/* ---- Frames ---- */
+
+static const PB(ReadFrames) *frames_request(const struct call *call) {
+    return call->request->call_case == PB_ENUM(REQUEST__CALL_READ_FRAMES)
+               ? call->request->read_frames
+               : call->request->change_inputs->then_read;
+}
+
+static void reply_frames(struct call *call) {
+    const struct frames_read *read = call->state;
+    const struct clock *clock = call_network(call)->clock;
+    PB(Frames) *reply = PB_NEW(read->arena, frames);
+    reply->epoch = call_network(call)->epoch;
+    reply->clock = clock_info_encode(read->arena, clock);
+    reply->now_ns = now_ns();
+    reply->frames = (PB(Frame) **)read->encoded;
+    reply->n_frames = read->count;
+    reply->skipped = read->skipped;
+    if (frames_request(call)->with_query && clock) {
+        arena_keep(read->arena, clock->change->arena);
+        reply->query = ((const PB(StartClock) *)clock->setting->request)->outputs;
+    }
+    if (call->reply->response.landed)
+        call->reply->response.landed->frames = reply;
+    else
+        CALL_RESULT(call, FRAMES, reply);
+    call_finish(call);
+}
+
+void handle_read_frames(struct call *call) {
+    const PB(ReadFrames) *request = frames_request(call);
+    struct frames_read *read = call->state = TASK_NEW(&call->task, struct frames_read);
+    *read = (struct frames_read){.period = request->period,
+                                 .wait_ms = request->wait_ms,
+                                 .latest = request->latest,
+                                 .arena = call->reply->arena};
+    network_release(&call->task);
+    frames_read(call_network(call), read, call_then(call, reply_frames));
+}
+
 /* ---- ChangeInputs ---- */
 
 static void decode_change_inputs(struct call *call) {
@@ -96,11 +136,15 @@ static void change_inputs(struct call *call) {
     clock_hear(network, call->reply->response.landed->late);
     network_apply(network, call->state,
                   (struct apply_options){.accept_late = call->request->change_inputs->apply_late},
-                  call_then(call, call_finish));
+                  call_then(call, frames_request(call) ? handle_read_frames : call_finish));
 }
 
 void handle_change_inputs(struct call *call) {
     const PB(ChangeInputs) *request = call->request->change_inputs;
+    if (request->then_read && request->then_read->network) {
+        call_refuse(call, FAULT_INVALID, "then_read is for the network that is changed, so it names none");
+        return;
+    }
     call_work(call, timed_list_effort(call_network(call)->graph, request->changes, request->n_changes),
               decode_change_inputs, change_inputs);
 }
@@ -134,31 +178,4 @@ void handle_control_clock(struct call *call) {
     else
         fail(&call->task.fault, FAULT_INVALID, "the request says nothing for the clock to do");
     handle_describe_network(call);
-}
-
-static void reply_frames(struct call *call) {
-    const struct frames_read *read = call->state;
-    const struct clock *clock = call_network(call)->clock;
-    PB(Frames) *reply = CALL_RESULT(call, FRAMES, NULL);
-    reply->epoch = call_network(call)->epoch;
-    reply->clock = clock_info_encode(read->arena, clock);
-    reply->now_ns = now_ns();
-    reply->frames = (PB(Frame) **)read->encoded;
-    reply->n_frames = read->count;
-    reply->skipped = read->skipped;
-    if (call->request->read_frames->with_query && clock) {
-        arena_keep(read->arena, clock->change->arena);
-        reply->query = ((const PB(StartClock) *)clock->setting->request)->outputs;
-    }
-    call_finish(call);
-}
-
-void handle_read_frames(struct call *call) {
-    const PB(ReadFrames) *request = call->request->read_frames;
-    struct frames_read *read = call->state = TASK_NEW(&call->task, struct frames_read);
-    *read = (struct frames_read){.period = request->period,
-                                 .wait_ms = request->wait_ms,
-                                 .latest = request->latest,
-                                 .arena = call->reply->arena};
-    frames_read(call_network(call), read, call_then(call, reply_frames));
 }

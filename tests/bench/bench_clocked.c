@@ -21,9 +21,9 @@ int main(int argc, char **argv) {
     check(spiked_start_clock(client, network.ref, &clock, &network));
     uint64_t period_ns = network.clock.period_ns, first_due_ns = 0, first_period = 0;
     spiked_frame_cursor cursor = {.network = network.ref};
+    spiked_frames frames;
+    check(spiked_read_frames(client, &cursor, 5000, &frames));
     while (outputs + skipped < periods) {
-        spiked_frames frames;
-        check(spiked_read_frames(client, &cursor, 5000, &frames));
         uint64_t arrival_ns = clock_ns();
         if (!frames.count)
             die("the clock stopped");
@@ -42,7 +42,7 @@ int main(int argc, char **argv) {
                                 .values = stimulus_at(drive, cursor.period),
                                 .scheduled = true,
                                 .at_step = frames.frames[frames.count - 1].step};
-        check(spiked_change_inputs(client, network.ref, &change, 1, SPIKED_APPLY_LATE, NULL));
+        check(spiked_answer_frames(client, &cursor, &change, 1, SPIKED_APPLY_LATE, 5000, NULL, &frames));
     }
     check(spiked_pause_clock(client, network.ref, &network));
 

@@ -128,6 +128,7 @@ def random_request(rng, graph):
             * 3,
             {"step": {"network": network, "steps": 300, "outputs": outputs}},
             {"change_inputs": {"network": network, "changes": [change], "apply_late": True}},
+            {"change_inputs": {"network": network, "changes": [change], "then_read": {"wait_ms": 20}}},
             {"fork_network": {"network": network, "name": f"n{rng.randrange(6)}"}},
             {"reset_network": {"network": network, "clear_inputs": rng.random() < 0.3}},
             {"control_clock": {"network": network, **clock}},

@@ -161,7 +161,7 @@ def network_stories(model):
             "control_clock", start={"period_steps": 2, "speed": 0.1, "outputs": OUTPUTS, "silence_ms": 3}
         ),
         on_network("read_frames", wait_ms=5),
-        on_network("change_inputs", changes=CHANGES, apply_late=True),
+        on_network("change_inputs", changes=CHANGES, apply_late=True, then_read={"wait_ms": 5}),
         *(on_network("control_clock", **{action: {}}) for action in ("pause", "resume", "stop")),
     ]
     yield [

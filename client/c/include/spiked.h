@@ -758,6 +758,12 @@ typedef struct {
 spiked_status spiked_read_frames(spiked_client *client, spiked_frame_cursor *cursor, uint32_t wait_ms,
                                  spiked_frames *frames);
 
+/* spiked_change_inputs and then spiked_read_frames, in one round trip. If the changes are refused, nothing is
+ * read. */
+spiked_status spiked_answer_frames(spiked_client *client, spiked_frame_cursor *cursor,
+                                   const spiked_change *changes, size_t count, spiked_lateness lateness,
+                                   uint32_t wait_ms, spiked_landing *landing, spiked_frames *frames);
+
 /* Streams of spikes */
 
 typedef struct {

@@ -78,6 +78,9 @@ const spiked_graph *graph_of_populations(spiked_client *client, const char *name
 /* inputs.c */
 Spiked__V1__Input *encode_input(spiked_client *client, const spiked_input *input);
 Spiked__V1__InputChange *encode_change(spiked_client *client, const spiked_change *change);
+const Spiked__V1__Frames *change_inputs(spiked_client *client, spiked_ref network,
+                                        const spiked_change *changes, size_t count, spiked_lateness lateness,
+                                        spiked_landing *landing, Spiked__V1__ReadFrames *then_read);
 
 /* outputs.c */
 Spiked__V1__CountQuery *encode_count_query(spiked_client *client, const spiked_count_query *query);

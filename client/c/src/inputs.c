@@ -175,18 +175,28 @@ Spiked__V1__InputChange *encode_change(spiked_client *client, const spiked_chang
     return message;
 }
 
-spiked_status spiked_change_inputs(spiked_client *client, spiked_ref network, const spiked_change *changes,
-                                   size_t count, spiked_lateness lateness, spiked_landing *landing) {
-    ENTER(client);
+const Spiked__V1__Frames *change_inputs(spiked_client *client, spiked_ref network,
+                                        const spiked_change *changes, size_t count, spiked_lateness lateness,
+                                        spiked_landing *landing, Spiked__V1__ReadFrames *then_read) {
     Spiked__V1__ChangeInputs *call = NEW(client, change_inputs);
     call->network = encode_ref(client, network);
     ENCODE_EACH(client, call, changes, changes, count, encode_change);
     if ((unsigned)lateness > SPIKED_APPLY_LATE)
         FAIL(client, SPIKED_INVALID, "lateness is SPIKED_REFUSE_LATE or SPIKED_APPLY_LATE, not %d", lateness);
     call->apply_late = lateness == SPIKED_APPLY_LATE;
+    call->then_read = then_read;
     const Spiked__V1__ChangesLanded *reply = RPC(client, CHANGE_INPUTS, call, LANDED);
     if (landing)
         *landing = (spiked_landing){
             .epoch = reply->epoch, .steps = reply->steps, .count = reply->n_steps, .late = reply->late};
+    if (then_read && !reply->frames)
+        FAIL(client, SPIKED_PROTOCOL, "the server's reply has no frames");
+    return reply->frames;
+}
+
+spiked_status spiked_change_inputs(spiked_client *client, spiked_ref network, const spiked_change *changes,
+                                   size_t count, spiked_lateness lateness, spiked_landing *landing) {
+    ENTER(client);
+    change_inputs(client, network, changes, count, lateness, landing, NULL);
     return SPIKED_OK;
 }

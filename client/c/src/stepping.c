@@ -117,16 +117,18 @@ static spiked_frame decode_frame(spiked_client *client, const Spiked__V1__Frame 
                           .outputs = decode_outputs(client, frame->outputs)};
 }
 
-spiked_status spiked_read_frames(spiked_client *client, spiked_frame_cursor *cursor, uint32_t wait_ms,
-                                 spiked_frames *frames) {
-    ENTER(client);
+static Spiked__V1__ReadFrames *encode_cursor(spiked_client *client, const spiked_frame_cursor *cursor,
+                                             uint32_t wait_ms) {
     require(client, cursor, 1, "cursor");
     Spiked__V1__ReadFrames *call = NEW(client, read_frames);
-    call->network = encode_ref(client, cursor->network);
     call->period = cursor->period;
     call->latest = cursor->latest;
     call->wait_ms = wait_ms;
-    const Spiked__V1__Frames *reply = RPC(client, READ_FRAMES, call, FRAMES);
+    return call;
+}
+
+static spiked_status return_frames(spiked_client *client, const Spiked__V1__Frames *reply,
+                                   spiked_frame_cursor *cursor, spiked_frames *frames) {
     if (frames) {
         *frames = (spiked_frames){.count = reply->n_frames,
                                   .skipped = reply->skipped,
@@ -140,6 +142,24 @@ spiked_status spiked_read_frames(spiked_client *client, spiked_frame_cursor *cur
     else if (reply->clock && reply->clock->failure)
         return server_failure(reply->clock->failure);
     return SPIKED_OK;
+}
+
+spiked_status spiked_read_frames(spiked_client *client, spiked_frame_cursor *cursor, uint32_t wait_ms,
+                                 spiked_frames *frames) {
+    ENTER(client);
+    Spiked__V1__ReadFrames *call = encode_cursor(client, cursor, wait_ms);
+    call->network = encode_ref(client, cursor->network);
+    return return_frames(client, RPC(client, READ_FRAMES, call, FRAMES), cursor, frames);
+}
+
+spiked_status spiked_answer_frames(spiked_client *client, spiked_frame_cursor *cursor,
+                                   const spiked_change *changes, size_t count, spiked_lateness lateness,
+                                   uint32_t wait_ms, spiked_landing *landing, spiked_frames *frames) {
+    ENTER(client);
+    Spiked__V1__ReadFrames *read = encode_cursor(client, cursor, wait_ms);
+    return return_frames(client,
+                         change_inputs(client, cursor->network, changes, count, lateness, landing, read),
+                         cursor, frames);
 }
 
 spiked_status spiked_subscribe(spiked_client *client, spiked_ref network, const spiked_subscription *options,

@@ -116,6 +116,31 @@ TEST(a_clock_delivers_every_period_and_pauses) {
     assert_int_equal(info.clock.state, SPIKED_CLOCK_OFF);
 }
 
+TEST(one_call_answers_a_frame_and_waits_for_the_next) {
+    spiked_ref network = quiet_network("n");
+    define(network, (spiked_input){.name = "eye", .kind = SPIKED_DRIVE, .neurons = INDICES(D)});
+    ok(spiked_start_clock(client, network, &(spiked_clock){.period_steps = 1, .outputs.counts.active = true},
+                          NULL));
+    spiked_frame_cursor cursor = {.network = network};
+    spiked_frames frames;
+    spiked_landing landing;
+    spiked_change change = {.update = "ear", .values = spiked_f32((const float[]){2}, 1)};
+    refused(spiked_answer_frames(client, &cursor, &change, 1, SPIKED_APPLY_LATE, 5000, NULL, &frames),
+            SPIKED_NOT_FOUND, "ear");
+    assert_int_equal(cursor.period, 0);
+
+    change.update = "eye";
+    uint64_t landed = UINT64_MAX;
+    for (uint64_t period = 0; period <= landed;) {
+        ok(spiked_answer_frames(client, &cursor, &change, 1, SPIKED_APPLY_LATE, 5000, &landing, &frames));
+        landed = period ? landed : landing.steps[0];
+        assert_true(frames.count > 0);
+        for (size_t k = 0; k < frames.count && period <= landed; k++, period++)
+            assert_true(frames.frames[k].period == period &&
+                        frames.frames[k].outputs.counts.total == (period == landed));
+    }
+}
+
 TEST(many_networks_take_a_row_each) {
     spiked_ref networks[] = {quiet_network("first"), quiet_network("second")};
     for (size_t k = 0; k < COUNT(networks); k++) {
@@ -150,6 +175,7 @@ int loop_tests(void) {
         CASE(a_reward_strengthens_an_edge_unless_it_is_frozen),
         CASE(many_networks_take_a_row_each),
         CASE(a_clock_delivers_every_period_and_pauses),
+        CASE(one_call_answers_a_frame_and_waits_for_the_next),
     };
     return cmocka_run_group_tests_name("loops", tests, NULL, NULL);
 }
