@@ -51,12 +51,11 @@ typedef struct {
     void (*launch)(sk_lane *lane);
     bool (*finished)(sk_lane *lane);
 
-    /* The rest may be left out. `stand_by` is as sk_lane_stand_by. `launch_members` does the work of `launch`
-     * for each of the lane's members that has no error. It declines if it would block and may not. */
+    /* The rest may be left out. `stand_by` is as sk_lane_stand_by. `run_members` does the work of `launch`
+     * for each of the lane's members that has no error, and waits. */
     void (*stand_by)(sk_lane *lane);
     bool (*can_share)(const struct sk_network *network, const struct sk_slice *slice);
-    bool (*launch_members)(sk_lane *lane, bool may_block);
-    bool (*members_finished)(sk_lane *lane);
+    sk_status (*run_members)(sk_lane *lane, sk_error *error);
 } sk_backend;
 
 struct sk_device {

@@ -186,8 +186,7 @@ const sk_backend sk_cuda_backend = {
     .finished = sk_cuda_finished,
     .stand_by = sk_cuda_stand_by,
     .can_share = sk_cuda_can_share,
-    .launch_members = sk_cuda_launch_members,
-    .members_finished = sk_cuda_members_finished,
+    .run_members = sk_cuda_run_members,
 };
 
 sk_driver_version sk_cuda_driver_version(void) {

@@ -25,7 +25,6 @@ typedef struct {
     sk_cuda_launches launches; /* of the slice in hand */
     void *joined_parts;        /* room for its sk_active */
     uint64_t next_check_ns;
-    uint64_t next_relay_ns;  /* of the interrupt to the teams; 0 until the first */
     uint64_t launches_ahead; /* that have been used, for tests */
     sk_cuda_timeline timeline;
 } sk_cuda_lane;
@@ -48,8 +47,7 @@ sk_status sk_cuda_apply_reward(sk_lane *lane, double strength, bool wait, sk_err
 void sk_cuda_launch(sk_lane *lane);
 bool sk_cuda_finished(sk_lane *lane);
 bool sk_cuda_can_share(const sk_network *network, const sk_slice *slice);
-bool sk_cuda_launch_members(sk_lane *lane, bool may_block);
-bool sk_cuda_members_finished(sk_lane *lane);
+sk_status sk_cuda_run_members(sk_lane *lane, sk_error *error);
 
 SK_END_C
 

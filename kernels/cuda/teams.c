@@ -18,8 +18,8 @@ typedef struct {
     size_t args_bytes, observation_bytes, piece_room, word_room, raster_bytes;
 
     /* What is copied, as offsets into the pinned and the device's block. */
-    size_t controls_at, args_at, observations_at, queries_at, pieces_at, words_at, copied_bytes;
-    size_t scratch_at, rasters_at, device_bytes, zero_bytes, report_bytes;
+    size_t interrupt_at, controls_at, args_at, observations_at, queries_at, pieces_at, words_at, copied_bytes;
+    size_t scratch_at, rasters_at;
     uint32_t piece_count, observer_blocks;
     sk_cuda_outcome *outcomes;
 } shared_slice;
@@ -115,11 +115,10 @@ static sk_status grow(const sk_lane *lane, sk_buffer *buffer, size_t bytes, sk_e
     return sk_buffer_create(lane->device, NULL, NULL, sk_round_up(bytes, 1 << 20), buffer, error);
 }
 
-/* The device's block begins with the interrupt. */
-static void lay_out(shared_slice *s) {
-    s->report_bytes = measure_members(s);
+static sk_status make_room(shared_slice *s, sk_error *error) {
+    size_t report_bytes = measure_members(s);
     sk_carver carver = {.alignment = 128};
-    place(&carver, sizeof(uint32_t));
+    s->interrupt_at = place(&carver, sizeof(uint32_t));
     s->controls_at = place(&carver, s->count * sizeof(sk_cuda_control));
     s->args_at = place(&carver, s->count * s->args_bytes);
     s->observations_at = place(&carver, s->count * s->observation_bytes);
@@ -129,21 +128,10 @@ static void lay_out(shared_slice *s) {
     s->copied_bytes = carver.used;
     s->scratch_at = place(&carver, s->kernel.teams * s->team.scratch.used);
     s->rasters_at = place(&carver, s->raster_bytes);
-    s->device_bytes = carver.used;
-    s->zero_bytes = s->kernel.teams * s->team.zeros.used;
-}
-
-static bool has_room(const shared_slice *s) {
-    return s->copied_bytes <= s->own->inbox.bytes &&
-           s->report_bytes <= s->own->reports[s->lane->side].bytes &&
-           s->device_bytes <= s->own->team_memory.bytes && s->zero_bytes <= s->own->team_zeros.bytes;
-}
-
-static sk_status make_room(const shared_slice *s, sk_error *error) {
     SK_TRY(sk_pinned_reserve(&s->own->inbox, s->copied_bytes, error));
-    SK_TRY(sk_pinned_reserve(&s->own->reports[s->lane->side], s->report_bytes, error));
-    SK_TRY(grow(s->lane, &s->own->team_memory, s->device_bytes, error));
-    return grow(s->lane, &s->own->team_zeros, s->zero_bytes, error);
+    SK_TRY(sk_pinned_reserve(&s->own->reports[s->lane->side], report_bytes, error));
+    SK_TRY(grow(s->lane, &s->own->team_memory, carver.used, error));
+    return grow(s->lane, &s->own->team_zeros, s->kernel.teams * s->team.zeros.used, error);
 }
 
 /* ---- Writing what is copied ---- */
@@ -193,7 +181,7 @@ static sk_status post_member(shared_slice *s, sk_lane *member, uint32_t number, 
         .team = &team, .outcome = &s->outcomes[number], .args.run = sk_cuda_describe_run(member)};
     sk_cuda_run *run = &call.args.run;
     run->control = (sk_cuda_control *)on_device(s, s->controls_at) + number;
-    run->interrupt = on_device(s, 0);
+    run->interrupt = on_device(s, s->interrupt_at);
     run->raster = run->raster ? on_device(s, s->rasters_at) : NULL;
     s->rasters_at += raster_bytes(member);
     if (run->counts_to_clear)
@@ -229,6 +217,21 @@ static sk_status post_members(shared_slice *s, sk_error *error) {
 
 /* ---- Running ---- */
 
+/* Reads of one host address queue up, so the teams look at a copy of the interrupt on the device. It is sent
+ * more than once, since the first may come before the copy that clears it. */
+static cudaError_t await(const shared_slice *s) {
+    cudaStream_t beside = sk_cuda_lane_of(s->lane->second)->stream;
+    uint64_t next_ns = 0;
+    cudaError_t code;
+    while ((code = cudaStreamQuery(s->own->stream)) == cudaErrorNotReady)
+        if (sk_lane_interrupted(s->lane) && sk_now_ns() >= next_ns) {
+            cudaMemcpyAsync(on_device(s, s->interrupt_at), s->lane->interrupt, sizeof(uint32_t),
+                            cudaMemcpyHostToDevice, beside);
+            next_ns = sk_now_ns() + RELAY_EVERY_NS;
+        }
+    return code == cudaSuccess && next_ns ? cudaStreamSynchronize(beside) : code;
+}
+
 static sk_status launch(const shared_slice *s, sk_error *error) {
     cudaStream_t stream = s->own->stream;
     cudaError_t code =
@@ -239,54 +242,23 @@ static sk_status launch(const shared_slice *s, sk_error *error) {
     SK_TRY(s->kernel.launch(&s->kernel, &(sk_cuda_teams){on_device(s, s->args_at), s->count}, stream, error));
     code = sk_cuda_observe_members(on_device(s, s->observations_at), s->observation_bytes, s->count,
                                    s->observer_blocks, stream);
-    return sk_cuda_check(code, "a kernel", error);
+    return sk_cuda_check(code == cudaSuccess ? await(s) : code, "a kernel", error);
 }
 
-bool sk_cuda_launch_members(sk_lane *lane, bool may_block) {
+sk_status sk_cuda_run_members(sk_lane *lane, sk_error *error) {
     shared_slice s = {.lane = lane, .own = sk_cuda_lane_of(lane)};
-    sk_error *error = &lane->result->error;
-    s.own->next_relay_ns = 0;
     EACH_MEMBER(member, lane)
     s.first = s.count++ ? s.first : member;
-    if (sk_cuda_select(lane->device, error) != SK_OK || !s.count)
-        return true;
+    if (!s.count)
+        return SK_OK;
+    SK_TRY(sk_cuda_select(lane->device, error));
     shorten_for_observers(&s);
-    if (size_teams(&s) != SK_OK) {
-        *error = s.first->result->error;
-        return true;
-    }
-    lay_out(&s);
-    if (!may_block && !has_room(&s))
-        return false;
-    if (make_room(&s, error) == SK_OK && post_members(&s, error) == SK_OK)
-        launch(&s, error);
-    return true;
-}
-
-/* Reads of one host address queue up, so the teams look at a copy of the interrupt on the device. It is sent
- * more than once, since the first may come before the copy that clears it. */
-static cudaError_t poll_teams(const sk_lane *lane) {
-    sk_cuda_lane *own = lane->own;
-    cudaStream_t beside = sk_cuda_lane_of(lane->second)->stream;
-    cudaError_t code = cudaStreamQuery(own->stream);
-    if (code == cudaErrorNotReady && sk_lane_interrupted(lane) && sk_now_ns() >= own->next_relay_ns) {
-        cudaMemcpyAsync(own->team_memory.data, lane->interrupt, sizeof(uint32_t), cudaMemcpyHostToDevice,
-                        beside);
-        own->next_relay_ns = sk_now_ns() + RELAY_EVERY_NS;
-    }
-    return code == cudaSuccess && own->next_relay_ns ? cudaStreamQuery(beside) : code;
-}
-
-bool sk_cuda_members_finished(sk_lane *lane) {
-    sk_error *error = &lane->result->error;
-    if (sk_cuda_select_quietly(lane->device, error) != SK_OK)
-        return true;
-    cudaError_t code = poll_teams(lane);
-    if (code == cudaErrorNotReady)
-        return false;
-    if (sk_cuda_check(code, "a kernel", error) != SK_OK)
-        return true;
-    const sk_cuda_outcome *outcome = (sk_cuda_outcome *)sk_cuda_lane_of(lane)->reports[lane->side].data;
+    if (size_teams(&s) != SK_OK)
+        return (*error = s.first->result->error).status;
+    SK_TRY(make_room(&s, error));
+    SK_TRY(post_members(&s, error));
+    SK_TRY(launch(&s, error));
+    const sk_cuda_outcome *outcome = s.outcomes;
     EACH_MEMBER(member, lane) {
         member->result->steps = outcome->steps;
         member->result->spike_count = outcome->spike_count;
@@ -294,5 +266,5 @@ bool sk_cuda_members_finished(sk_lane *lane) {
             member->network->stepper->explain_fault(member, outcome->fault);
         outcome++;
     }
-    return true;
+    return SK_OK;
 }

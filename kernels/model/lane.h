@@ -38,7 +38,6 @@ struct sk_lane {
      */
     sk_lane *members;
     size_t member_count, member_values;
-    bool has_slow_member;
     sk_groups shared_groups; /* those that any of them reports */
 };
 

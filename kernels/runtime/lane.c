@@ -7,6 +7,8 @@
 #include "kernels/runtime/batch.h"
 #include "kernels/runtime/lane.h"
 
+#define QUICK_VALUES (1U << 18) /* of inputs, that the caller's thread may have to copy */
+
 typedef enum { IDLE, SPINNING, HANDED_OVER, FINISHED } phase;
 typedef enum { RUN_SLICE, RUN_BATCH, RUN_MEMBERS } task;
 
@@ -141,15 +143,6 @@ static void run_batch(sk_lane *lane, sk_batch *batch, uint64_t budget_ns) {
     *lane->result = (sk_result){.error = error, .elapsed_ns = sk_now_ns() - started_ns};
 }
 
-/* Those that start quickly come here prepared. */
-static void run_members(sk_lane *lane, uint64_t budget_ns) {
-    if (!sk_lane_members_start_quickly(lane))
-        sk_lane_prepare_members(lane, budget_ns);
-    sk_lane_launch_members(lane, true);
-    while (!sk_lane_poll_members(lane))
-        continue;
-}
-
 static bool await_work(struct sk_lane_thread *thread) {
     pthread_mutex_lock(&thread->lock);
     while (!thread->pending && !thread->stopping)
@@ -167,7 +160,7 @@ static void *serve(void *argument) {
         if (thread->task == RUN_BATCH)
             run_batch(lane, thread->batch, thread->budget_ns);
         else if (thread->task == RUN_MEMBERS)
-            run_members(lane, thread->budget_ns);
+            sk_lane_run_members(lane, thread->budget_ns);
         else
             run_accepted(lane);
         thread->phase = FINISHED;
@@ -191,25 +184,16 @@ static void hand_over(sk_lane *lane, task next, uint64_t budget_ns) {
     signal_thread(lane->thread, &lane->thread->pending);
 }
 
-bool sk_slice_starts_quickly(const sk_network *network, const sk_slice *slice) {
-    return slice->reward_count <= 1 &&
-           (!network->instance || (!slice->reward_count && sk_instance_is_loaded(network->instance))) &&
-           sk_input_set_refresh_cost(&network->inputs, network->step) <= SK_QUICK_VALUES;
-}
-
-static void spin_on(sk_lane *lane, task next) {
-    lane->thread->task = next;
-    lane->thread->phase = SPINNING;
-}
-
 void sk_lane_start(sk_lane *lane, sk_network *network, const sk_slice *slice) {
     set_interrupt(lane, false);
     sk_lane_accept(lane, network, slice);
-    if (!lane->device->backend->finished || !sk_slice_starts_quickly(network, slice)) {
+    if (!lane->device->backend->finished || slice->reward_count > 1 ||
+        (network->instance && (slice->reward_count || !sk_instance_is_loaded(network->instance))) ||
+        sk_input_set_refresh_cost(&network->inputs, network->step) > QUICK_VALUES) {
         hand_over(lane, RUN_SLICE, 0);
         return;
     }
-    spin_on(lane, RUN_SLICE);
+    lane->thread->phase = SPINNING;
     launch(lane);
 }
 
@@ -223,13 +207,7 @@ void sk_lane_start_batch(sk_lane *lane, sk_batch *batch, uint64_t budget_ns) {
 void sk_lane_start_added(sk_lane *lane, uint64_t budget_ns) {
     set_interrupt(lane, false);
     use_next_result(lane);
-    bool is_quick = sk_lane_members_start_quickly(lane);
-    if (is_quick)
-        sk_lane_prepare_members(lane, budget_ns);
-    if (is_quick && sk_lane_launch_members(lane, false))
-        spin_on(lane, RUN_MEMBERS);
-    else
-        hand_over(lane, RUN_MEMBERS, budget_ns);
+    hand_over(lane, RUN_MEMBERS, budget_ns);
 }
 
 void sk_lane_stand_by(sk_lane *lane) {
@@ -243,10 +221,9 @@ bool sk_lane_spins(const sk_lane *lane) {
 
 const sk_result *sk_lane_poll(sk_lane *lane) {
     phase now = lane->thread->phase;
-    bool has_ended = now != SPINNING                     ? now == FINISHED
-                     : lane->thread->task == RUN_MEMBERS ? sk_lane_poll_members(lane)
-                                                         : sk_lane_poll_within(lane) != NULL;
-    if (!has_ended)
+    if (now == SPINNING && has_finished(lane))
+        sk_lane_conclude(lane);
+    else if (now != FINISHED)
         return NULL;
     lane->thread->phase = IDLE;
     return lane->result;

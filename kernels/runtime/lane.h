@@ -5,8 +5,6 @@
 #include "kernels/engine.h"
 #include "kernels/model/lane.h"
 
-#define SK_QUICK_VALUES (1U << 18) /* of inputs, that the caller's thread may have to copy */
-
 void sk_lane_accept(sk_lane *lane, sk_network *network, const sk_slice *slice);
 
 /* Applies its rewards and readies its network. False if that fails. */
@@ -14,13 +12,7 @@ bool sk_lane_prepare(sk_lane *lane);
 
 const sk_result *sk_lane_conclude(sk_lane *lane);
 
-/* Whether the caller's thread may start it. */
-bool sk_slice_starts_quickly(const sk_network *network, const sk_slice *slice);
-
-/* members.c, for the slices that were added. The last concludes them once they have finished. */
-bool sk_lane_members_start_quickly(const sk_lane *lane);
-void sk_lane_prepare_members(sk_lane *lane, uint64_t budget_ns);
-bool sk_lane_launch_members(sk_lane *lane, bool may_block);
-bool sk_lane_poll_members(sk_lane *lane);
+/* members.c. Runs the slices that were added, on the calling thread. */
+void sk_lane_run_members(sk_lane *lane, uint64_t budget_ns);
 
 #endif
