@@ -34,7 +34,7 @@ SK_RARE double sk_normal_in_tail(sk_draw at, double low, double high) {
             z = low + (high - low) * u.first;
             cost = (z - peak) * (z + peak) / 2;
         } else if (low < 0) {
-            z = sk_normal_f64(at);
+            z = sk_normals_of(sk_draw_block(at, 0)).first;
         } else {
             double beyond = sk_exponential_from(u.first) / rate;
             z = low + beyond;

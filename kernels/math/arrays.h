@@ -25,6 +25,8 @@ void sk_draw_word_array(uint32_t *out, sk_draw at, size_t count);
 void sk_uniform_f64_array(double *out, sk_draw at, size_t count);
 void sk_uniform_f32_array(float *out, sk_draw at, size_t count);
 void sk_normal_f64_array(double *out, sk_draw at, size_t count);
+void sk_first_normal_array(double *out, sk_draw at, size_t count); /* of sk_normals_of each block */
+void sk_second_normal_array(double *out, sk_draw at, size_t count);
 void sk_normal_f32_array(float *out, sk_draw at, size_t count);
 void sk_exponential_f64_array(double *out, sk_draw at, size_t count);
 void sk_gamma_f64_array(double *out, sk_draw at, const double *shapes, size_t count);

@@ -101,8 +101,15 @@ DISPATCH(sk_uniform_f32_array, (float *out, sk_draw at, size_t count), out, at, 
 
 FROM_BLOCK(sk_uniform_f64_array, double, sk_uniforms_of(block).first)
 FROM_BLOCK(sk_exponential_f64_array, double, sk_exponential_from(sk_uniforms_of(block).first))
-FROM_BLOCK(sk_normal_f64_array, double, sk_normal_from(block))
+FROM_BLOCK(sk_first_normal_array, double, sk_normals_of(block).first)
+FROM_BLOCK(sk_second_normal_array, double, sk_normals_of(block).second)
 FROM_BLOCK(sk_normal_f32_array, float, sk_normal_from_block_f32(block))
+
+void sk_normal_f64_array(double *out, sk_draw at, size_t count) {
+    bool is_odd = at.step % 2;
+    at.step /= 2;
+    (is_odd ? sk_second_normal_array : sk_first_normal_array)(out, at, count);
+}
 
 /* The first attempt at inversion, which nearly always decides a small mean, starts from vector work. */
 LOOP sk_poisson_array_loop(int64_t *out, sk_draw at, const double *means, size_t count) {

@@ -80,19 +80,34 @@ SK_INLINE double sk_minus_log_of_uniform(double x) {
     return sk_fma_f64(s, sk_fma_f64(square, sk_log_series_f64(square), 2), (int32_t)halvings * SK_LN2_F64);
 }
 
-/* Box and Muller 1958, with a quarter turn and a random sign. Noise takes one for each neuron and step, so it
+typedef struct {
+    double first, second;
+} sk_normals;
+
+/* Box and Muller 1958, with a quarter turn and random signs. Noise takes one for each neuron and step, so it
  * leaves out the care that log and cos take over their last bit. */
-SK_INLINE double sk_normal_from(sk_philox_block block) {
-    double radius =
-        sk_moderate_root(2 * sk_minus_log_of_uniform(2 - sk_mantissa_of(block.word[0], block.word[1] | 1)));
+SK_INLINE sk_normals sk_normals_of(sk_philox_block block) {
+    double uniform = 2 - sk_mantissa_of(block.word[0], block.word[1] | 1);
+    double radius = sk_moderate_root(2 * sk_minus_log_of_uniform(uniform));
     double half =
         sk_fma_f64(sk_mantissa_of(block.word[2], block.word[3]), SK_HALF_PI_F64 / 2, -SK_HALF_PI_F64 / 2);
     double square = half * half, sine = sk_fma_f64(half * square, sk_sin_series_f64(square), half);
-    return sk_flip_f64(radius * sk_fma_f64(-2 * sine, sine, 1), (uint64_t)block.word[2] << 32);
+    double cosine = sk_fma_f64(square, sk_fma_f64(square, sk_cos_series_f64(square), -0.5), 1);
+    sk_normals result = {sk_flip_f64(radius * sk_fma_f64(-2 * sine, sine, 1), (uint64_t)block.word[2] << 32),
+                         sk_flip_f64(radius * (2 * sine * cosine), (uint64_t)block.word[0] << 32)};
+    return result;
+}
+
+/* The two are independent, so an even step and the next share a block, and a kernel need make it only once.
+ */
+SK_INLINE sk_normals sk_draw_normals(sk_draw at) {
+    at.step /= 2;
+    return sk_normals_of(sk_draw_block(at, 0));
 }
 
 SK_INLINE double sk_normal_f64(sk_draw at) {
-    return sk_normal_from(sk_draw_block(at, 0));
+    sk_normals both = sk_draw_normals(at);
+    return at.step % 2 ? both.second : both.first;
 }
 
 SK_INLINE float sk_normal_from_block_f32(sk_philox_block block) {
@@ -112,7 +127,7 @@ SK_RARE double sk_gamma_f64(sk_draw at, double shape) {
         return shape == 0 ? 0 : sk_sqrt_f64(shape);
     double d = (shape < 1 ? shape + 1 : shape) - 1.0 / 3, c = 1 / (3 * sk_sqrt_f64(d));
     for (uint32_t attempt = 0; attempt < SK_DRAW_ATTEMPTS; attempt++) {
-        double x = sk_normal_from(sk_draw_block(at, 2 * attempt)), w = c * x, square = x * x;
+        double x = sk_normals_of(sk_draw_block(at, 2 * attempt)).first, w = c * x, square = x * x;
         sk_uniforms u = sk_draw_uniforms(at, 2 * attempt + 1);
         if (w <= -1)
             continue;

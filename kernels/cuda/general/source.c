@@ -96,7 +96,7 @@ static void write_neuron_stage(sk_writer *writer, uint32_t index) {
 static void write_sum(sk_writer *writer, uint32_t index) {
     const sk_sum *sum = &writer->program->sums[index];
     FILE *out = writer->out;
-    fputs("if (double total = take_total<QUIET>(c, at, n, cells, ", out);
+    fputs("if (double total = take_total<QUIET>(c, at, n, ", out);
     sk_write_operand(writer, out, SK_OPERAND_COLUMN, index);
     fputs("); total != 0", out);
     if (sum->guard != SK_NONE) {
@@ -204,7 +204,6 @@ static bool write_population(generator *g, uint32_t population) {
             names, opening);
     write_events(writer, routine, &writer->program->populations[population], SK_NONE, DECLARE_STEPS);
     fprintf(routine,
-            "auto cells = cells_of(c, n);\n"
             "auto phases = [&](auto kind, Moment at, uint32_t bit, uint32_t phase, uint32_t end) {\n"
             "constexpr bool QUIET = decltype(kind)::QUIET;\n%s};\n"
             "run_span<PHASES, ACTS, %d>(c, span, quiet, phases);\n",

@@ -286,7 +286,11 @@ static void write_operation(sk_writer *writer, FILE *out, const sk_instruction *
         fputs("QUIET ? 0 : ", out);
     }
     if (is_worth_inlining(writer, instruction->op, is_seldom_run)) {
-        fputs(instruction->op == SK_OP_POISSON ? "poisson(AT, A, B)" : meanings[instruction->op], out);
+        if (instruction->op == SK_OP_NORMAL && writer->holds)
+            fprintf(out, "normal(AT, at.offset, held.real[%u], held.word[%u])", writer->held[SK_HELD_REAL]++,
+                    writer->held[SK_HELD_WORD]++);
+        else
+            fputs(instruction->op == SK_OP_POISSON ? "poisson(AT, A, B)" : meanings[instruction->op], out);
         return;
     }
     fprintf(out, "%s(operation%u)", is_large(instruction->op) ? "seldom" : "", instruction->op);

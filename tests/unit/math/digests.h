@@ -38,7 +38,7 @@ static const struct {
     {"tan_f64", 0xe4d17671d4d6a724},          {"tan_f32", 0xefae8cdeaf85816e},
     {"integers_i32", 0x71d51e551d07a0c8},     {"integers_i64", 0x1217dfa84811c7ad},
     {"uniform_f64", 0x9b548d876ebc05b0},      {"uniform_f32", 0x40891663fe70a1bb},
-    {"normal_f64", 0x799155d15e1c4d46},       {"normal_f32", 0x40f9864caed99ba9},
+    {"normal_f64", 0x0c724ef7d0e6d03f},       {"normal_f32", 0x40f9864caed99ba9},
     {"exponential", 0x53852e5851982917},      {"gamma", 0x921532b7fc00ea82},
     {"poisson", 0x10f3a4323a1e7a10},          {"poisson_from_word", 0xf72c253c1c4a9ac8},
     {"binomial", 0x1f4703a49e5c5f5d},

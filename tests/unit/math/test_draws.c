@@ -199,8 +199,8 @@ static void parameters_out_of_range_have_defined_results(void **state) {
 static void extreme_words_give_finite_draws(void **state) {
     (void)state;
     assert_true(sk_fraction_f64(~0U, ~0U) < 1 && sk_fraction_f32(~0U) < 1);
-    assert_true(fabs(sk_normal_from((sk_philox_block){{~0U, ~0U, 0, 0}}) - 8.49) < 0.01);
-    assert_true(fabs(sk_normal_from((sk_philox_block){{0}}) - sqrt(0x1p-51)) < 1e-20);
+    assert_true(fabs(sk_normals_of((sk_philox_block){{~0U, ~0U, 0, 0}}).first - 8.49) < 0.01);
+    assert_true(fabs(sk_normals_of((sk_philox_block){{0}}).first - sqrt(0x1p-51)) < 1e-20);
     assert_true(fabsf(sk_normal_from_block_f32((sk_philox_block){{0}}) - 8.16F) < 0.01F);
     assert_true(sk_normal_from_block_f32((sk_philox_block){{~0U, ~0U, ~0U, ~0U}}) == 0);
 }
@@ -212,9 +212,26 @@ static void a_normal_is_box_and_mullers_to_14_digits(void **state) {
         block.word[0] |= 0xFFFFFU << at.element % 21; /* towards the tails */
         double radius = sqrt(-2 * log(2 - sk_mantissa_of(block.word[0], block.word[1] | 1)));
         double angle = acos(0) * (sk_mantissa_of(block.word[2], block.word[3]) - 1);
-        double wanted = (block.word[2] >> 31 ? -radius : radius) * cos(angle);
-        assert_true(fabs(sk_normal_from(block) - wanted) <= 1e-14 * radius);
+        sk_normals both = sk_normals_of(block);
+        assert_true(fabs(both.first - (block.word[2] >> 31 ? -radius : radius) * cos(angle)) <=
+                    1e-14 * radius);
+        assert_true(fabs(both.second - (block.word[0] >> 31 ? -radius : radius) * sin(angle)) <=
+                    1e-14 * radius);
     }
+}
+
+static void the_normals_of_steps_in_a_row_are_independent(void **state) {
+    (void)state;
+    enum { DRAWS = 1000000 };
+    double products = 0, square_products = 0, odd_squares = 0;
+    for (sk_draw at = {.seed = 6, .step = 4}; at.element < DRAWS; at.element++) {
+        double even = sk_normal_f64(at), odd = sk_normal_f64((sk_draw){at.seed, 5, 0, at.element});
+        products += even * odd / DRAWS;
+        square_products += even * even * odd * odd / DRAWS;
+        odd_squares += odd * odd / DRAWS;
+    }
+    /* Each bound is about five standard errors. */
+    assert_true(fabs(products) < 0.005 && fabs(square_products - 1) < 0.014 && fabs(odd_squares - 1) < 0.007);
 }
 
 static void poisson_tables_have_the_true_chances(void **state) {
@@ -292,6 +309,7 @@ int main(void) {
         cmocka_unit_test(parameters_out_of_range_have_defined_results),
         cmocka_unit_test(extreme_words_give_finite_draws),
         cmocka_unit_test(a_normal_is_box_and_mullers_to_14_digits),
+        cmocka_unit_test(the_normals_of_steps_in_a_row_are_independent),
         cmocka_unit_test(poisson_tables_have_the_true_chances),
         cmocka_unit_test(arrays_equal_scalars),
         cmocka_unit_test(arrays_with_parameters_equal_scalars),

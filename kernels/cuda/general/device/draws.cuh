@@ -60,6 +60,16 @@ INLINE int64_t poisson(sk_draw at, double mean, double exp_minus_mean) {
                                         : seldom(any_poisson)(at, mean, exp_minus_mean);
 }
 
+// An even step leaves the next one's value in `spare`, marked with 1 more than that step's offset.
+INLINE double normal(sk_draw at, uint32_t offset, double &spare, int32_t &mark) {
+    if ((uint32_t)mark == offset + 1)
+        return spare;
+    const sk_normals both = sk_draw_normals(at);
+    spare = both.second;
+    mark = at.step % 2 ? 0 : offset + 2;
+    return at.step % 2 ? both.second : both.first;
+}
+
 // What inverting a binomial needs. The odds are 0 if that is not how it is drawn.
 struct Inversion {
     double odds, chance_of_none;

@@ -60,14 +60,9 @@ INLINE double timed_input(const Context &c, Neuron &n, Moment at) {
     return found.sum;
 }
 
-// The neuron's place in the ring's first row and column.
-INLINE uint32_t *cells_of(const Context &c, const Neuron &n) {
-    return c.cell(0, n.slot);
-}
-
 // Empties the neuron's cell of a sum for this step.
 template <bool Quiet>
-INLINE double take_total(const Context &c, Moment at, const Neuron &n, uint32_t *cells, uint32_t column) {
+INLINE double take_total(const Context &c, Moment at, const Neuron &n, uint32_t column) {
     if (Quiet) {
         uint32_t &cell =
             reinterpret_cast<uint32_t *>(&shared() + 1)[at.row * c.args.delivery.width + column + n.slot];
@@ -75,7 +70,8 @@ INLINE double take_total(const Context &c, Moment at, const Neuron &n, uint32_t 
         cell = 0;
         return total;
     }
-    uint32_t *cell = cells + (at.row * c.args.delivery.width + (column & ~SK_GPU_WIDE_COLUMN)), low = *cell;
+    uint32_t *cell = c.cell(0, n.slot) + (at.row * c.args.delivery.width + (column & ~SK_GPU_WIDE_COLUMN)),
+             low = *cell;
     double total = (int32_t)low;
     if (low)
         *cell = 0;

@@ -110,10 +110,6 @@ INLINE double timed_input(const Context &c, const Neuron &n, Moment at) {
     return RARELY(n.has_events) ? sum_timed(c.workspace().timetable(), n.row, at.offset) : 0;
 }
 
-INLINE unsigned long long *cells_of(const Context &, const Neuron &) {
-    return shared().ring;
-}
-
 template <typename Cell> INLINE Cell take(Cell &cell) {
     const Cell total = cell;
     cell = 0;
@@ -122,14 +118,13 @@ template <typename Cell> INLINE Cell take(Cell &cell) {
 
 // Empties the neuron's cell of a sum for this step.
 template <bool Quiet>
-INLINE double take_total(const Context &c, Moment at, const Neuron &n, unsigned long long *ring,
-                         uint32_t column) {
+INLINE double take_total(const Context &c, Moment at, const Neuron &n, uint32_t column) {
     const uint32_t place = at.row * c.args.width + column + n.slot;
     if (c.ring_is_shared())
         return (int32_t)take(shared_ring()[place]);
     if (!(n.arrivals >> at.offset % 32 & 1))
         return 0;
-    return (double)(int64_t)take(in_memory(ring + place));
+    return (double)(int64_t)take(in_memory(shared().ring + place));
 }
 
 INLINE void queue_records(Context &c, uint64_t sender, uint32_t steps) {
