@@ -111,10 +111,13 @@ bool graph_find_ids(struct arena *arena, const struct graph *graph, const uint64
     uint32_t *found = arena_array(arena, count, sizeof *found, why);
     if (!found)
         return false;
-    for (size_t i = 0; i < count; i++)
-        if (!find_id(graph, ids[i], &found[i]))
+    for (size_t i = 0; i < count; i++) {
+        found[i] = i ? found[i - 1] + 1 : 0; /* long lists mostly follow the graph's order */
+        if ((found[i] == graph->wiring.neurons || graph->ids[found[i]] != ids[i]) &&
+            !find_id(graph, ids[i], &found[i]))
             return fail(why, FAULT_NOT_FOUND, "graph '%s' has no neuron with id %" PRIu64, graph->object.name,
                         ids[i]);
+    }
     *indices = (struct indices){found, count};
     return true;
 }

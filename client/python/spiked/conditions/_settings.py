@@ -112,16 +112,25 @@ class Reader:
         """A later part's values stand in for an earlier one's. Gains on pathways multiply."""
         settings = Settings()
         for part in parts:
-            settings.parameters += self._values(part.parameters, "parameters")
-            settings.state += self._values(part.state, "state")
+            if not _is_empty(part.parameters):
+                settings.parameters += self._values(part.parameters, "parameters")
+            if not _is_empty(part.state):
+                settings.state += self._values(part.state, "state")
+            if part.gains is None:
+                continue
             if isinstance(part.gains, Mapping):
+                own = _factors(list(part.gains.values()))
+                settings.factors = np.concatenate([settings.factors, own]) if settings.pathways else own
                 settings.pathways += self._pathways(list(part.gains))
-                settings.factors = np.concatenate([settings.factors, _factors(list(part.gains.values()))])
-            elif part.gains is not None:
+            else:
                 settings.edge_gains = first_gains(part.gains)
         if any(each.name == "dt_ms" for each in settings.parameters):
             raise InvalidError("a batch has one dt_ms, that of its model, so parameters cannot set it")
         return settings
+
+
+def _is_empty(values: object) -> bool:
+    return type(values) is dict and not values
 
 
 def _check_repeats(name: str, neurons: NDArray[np.int32], values: NDArray[Any]) -> None:
@@ -133,7 +142,7 @@ def _check_repeats(name: str, neurons: NDArray[np.int32], values: NDArray[Any]) 
 def _factors(given: list[Any]) -> NDArray[np.float64]:
     if not _PLAIN_NUMBERS.issuperset(map(type, given)):
         given = [real(each, "each value of gains") for each in given]
-    factors = np.array(given, np.float64)
+    factors = np.fromiter(given, np.float64, len(given))
     if not (is_sound := (factors >= 0) & (factors < math.inf)).all():
         raise InvalidError(f"a pathway's gain must be finite and at least 0, not {given[is_sound.argmin()]}")
     return factors

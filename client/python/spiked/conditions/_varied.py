@@ -61,5 +61,6 @@ def setups(graph: Graph, model: ExpLIF | Variant, all_settings: list[Settings]) 
             if len(places := (gains != table.values).nonzero()[0]):
                 first_values.append(message := job_pb2.FirstValues(name="gains"))
                 fill(message.values, gains[places])
-                fill(message.indices, places.astype(np.uint32))
+                if len(places) < len(gains):
+                    fill(message.indices, places.astype(np.uint32))
         yield Setup(fields.model, first_values, settings.edge_gains)
