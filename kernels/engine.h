@@ -157,6 +157,9 @@ bool sk_device_shares_slices(const sk_device *device);
 const sk_result *sk_lane_add(sk_lane *lane, sk_network *network, const sk_slice *slice);
 void sk_lane_start_added(sk_lane *lane, uint64_t budget_ns);
 
+/* Does now, while small inputs are still in the processor's cache, what its next slice would do to them. */
+void sk_network_refresh_inputs(sk_network *network);
+
 /* A described network needs a further kernel before it can be added. The second blocks. If it fails, the
  * network goes on running alone. */
 bool sk_network_is_ready_to_share(const sk_network *network);

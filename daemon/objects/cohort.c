@@ -124,6 +124,7 @@ void cohorts_gather(struct cohorts *cohorts, bool gathering) {
 
 void cohorts_ready(struct cohorts *cohorts, struct network *network) {
     struct cohort *cohort = &cohorts->each[network->device->index];
+    sk_network_refresh_inputs(network->engine);
     list_append(&cohort->waiting, &network->runner.link);
     ask_for_slice(cohort);
 }

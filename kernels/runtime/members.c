@@ -4,6 +4,7 @@
 #include "kernels/runtime/lane.h"
 
 #define MOST_VALUES (1U << 20) /* of inputs, that the members may have to copy */
+#define FEW_VALUES 4096
 
 bool sk_network_is_ready_to_share(const sk_network *network) {
     return !network->stepper->prepare_to_share || network->is_prepared_to_share;
@@ -13,6 +14,11 @@ void sk_network_prepare_to_share(sk_network *network) {
     if (!sk_network_is_ready_to_share(network))
         network->stepper->prepare_to_share(network);
     network->is_prepared_to_share = true;
+}
+
+void sk_network_refresh_inputs(sk_network *network) {
+    if (sk_input_set_refresh_cost(&network->inputs, network->step) <= FEW_VALUES)
+        sk_input_set_refresh(&network->inputs, network->step);
 }
 
 bool sk_device_shares_slices(const sk_device *device) {
