@@ -75,8 +75,8 @@ static uint32_t find_reaches(const sk_instance *instance, uint64_t window, sk_gp
     const sk_program *program = instance->program;
     const sk_gpu_layout *layout = instance->own;
     const uint32_t count = layout->schedule.phase_count, *phase_of = layout->schedule.stage_phases;
-    for (uint32_t k = 0; k < count; k++)
-        phases[k].reach = (uint32_t)window * count;
+    for (uint32_t k = 0; k < count; k++) /* the quiet loop wants the next to begin with a last phase */
+        phases[k].reach = (uint32_t)window * count - (layout->schedule.action_count ? 0 : (k + 1) % count);
     for (uint32_t k = 0; k < program->stage_count; k++) {
         const sk_stage *stage = &program->stages[k];
         if (!sk_takes_delivery(stage) || !layout->stages[k].count ||

@@ -26,31 +26,30 @@ struct __attribute__((aligned(16))) FourWords {
 
 template <bool Quiet> struct Loop { static constexpr bool QUIET = Quiet; };
 
-// Calls phases(kind, moment, the step's bit, first phase, end phase) for a span. Windows nearly always begin
-// with the last phase of a step, which takes in events. So that is where the loop for quiet neurons begins,
-// and it need not ask which phases to run.
+// Calls phases(kind, moment, the step's bit, first phase, end phase) for a span. All but a slice's first and
+// last spans run from the last phase of one step, which takes in events, up to that of another. So the loop
+// for quiet neurons serves only those, and need not ask which phases to run.
 template <uint32_t Phases, bool Acts, bool HasQuietLoop, typename Context, typename Run>
 INLINE void run_span(const Context &c, Span span, bool quiet, Run phases) {
     constexpr uint32_t LAST = Phases - 1;
     Moment at = span.at;
     uint32_t phase = span.phase, end = phase + span.length, bit = 1;
-    quiet &= HasQuietLoop && !Acts;
+    if constexpr (HasQuietLoop && !Acts) {
+        if (quiet && phase == LAST && span.length % Phases == 0) {
 #pragma unroll 1
-    do {
-        if constexpr (HasQuietLoop && !Acts) {
-#pragma unroll 1
-            for (; quiet && phase == LAST && end >= LAST + Phases; end -= Phases) {
+            do {
                 phases(Loop<true>(), at, bit, LAST, Phases);
                 phases(Loop<true>(), at = c.after(at), bit *= 2, 0, LAST);
-            }
-            if (phase == end)
-                break;
+            } while ((end -= Phases) > LAST);
+            return;
         }
-        const uint32_t stop = min(end, quiet && phase < LAST ? LAST : Phases);
-        phases(Loop<false>(), at, bit, phase, stop);
-        if ((phase = stop) == Phases)
-            phase = 0, end -= Phases, bit *= 2, at = c.after(at);
-    } while (!Acts && phase < end);
+    }
+#pragma unroll 1
+    for (;; phase = 0, end -= Phases, bit *= 2, at = c.after(at)) {
+        phases(Loop<false>(), at, bit, phase, end);
+        if (Acts || end <= Phases)
+            return;
+    }
 }
 
 // Told that an address is in global memory, the compiler knows that it is none of the ring's or the block's.

@@ -63,9 +63,10 @@ template <uint32_t Phases> INLINE Span next_window(const Context &c, const Curso
     uint32_t tiles = 1;
     for (uint32_t number = 0; number < c.args.population_count; number++)
         tiles += tiles_for(shared().progress.used[number]);
-    uint32_t steps = min(min(cursor.until - cursor.at.offset, c.args.most_tile_steps / tiles + 1), 32U);
-    return {cursor.at, cursor.phase,
-            min(__ldg(&c.args.phases[cursor.phase].reach), steps * Phases - cursor.phase)};
+    const uint32_t longest =
+        min(c.args.most_tile_steps / tiles + 1, 31U) * Phases - (cursor.phase + 1) % Phases;
+    const uint32_t left = min(cursor.until - cursor.at.offset, 32U) * Phases - cursor.phase;
+    return {cursor.at, cursor.phase, min(__ldg(&c.args.phases[cursor.phase].reach), min(longest, left))};
 }
 
 // The whole warp calls it.

@@ -30,30 +30,44 @@ INLINE bool flags_arrivals(const Context &c, const sk_trial_population &populati
     return SK_TRIAL_IS_SPARSE && population.is_sparse && c.args.rows <= SK_TRIAL_FLAGGED_ROWS;
 }
 
+INLINE uint32_t rotate_right(uint32_t bits, uint32_t by) {
+    return bits >> by | bits << (32 - by) % 32;
+}
+
+// For fewer steps than the ring has rows.
+INLINE uint32_t row_after(const Context &c, uint32_t row, uint32_t steps) {
+    return min(row + steps, row + steps - c.args.rows);
+}
+
 // Narrows these bits to the span's steps that have input. Its loads overlap, and leave the cells in L1 for
 // the steps.
 INLINE uint32_t find_arrivals(const Context &c, const sk_trial_population &population, uint32_t slot,
                               uint32_t possible, Moment from, uint32_t steps) {
+    constexpr uint32_t AT_ONCE = SK_TRIAL_IS_SPARSE ? 5 : 10;
     if (c.ring_is_shared())
         return possible;
+    const uint32_t turn = from.offset % 32;
     uint32_t found = 0, cell = population.first_cell + (slot - population.first_slot);
+    possible = rotate_right(possible, turn) & ~0U >> (32 - min(steps, c.args.rows));
 #pragma unroll 1
     for (uint32_t sum = 0; possible && sum < population.sum_count; sum++, cell += population.room) {
-        Moment at = from;
 #pragma unroll 1
-        for (uint32_t done = 0; done < steps; done += 10) {
-            unsigned long long totals[10];
+        for (uint32_t left = possible; left;) {
+            unsigned long long totals[AT_ONCE];
+            uint32_t bits[AT_ONCE];
 #pragma unroll
-            for (uint32_t k = 0; k < 10; k++, at = c.after(at))
-                totals[k] = done + k < steps && possible >> at.offset % 32 & 1
-                                ? in_memory(shared().ring + (at.row * c.args.width + cell))
-                                : 0;
+            for (uint32_t k = 0; k < AT_ONCE; k++) {
+                bits[k] = left & (0 - left);
+                const uint32_t row = row_after(c, from.row, __ffs(left) - 1);
+                totals[k] = left ? in_memory(shared().ring + (row * c.args.width + cell)) : 0;
+                left ^= bits[k];
+            }
 #pragma unroll
-            for (uint32_t k = 0; k < 10; k++)
-                found |= (uint32_t)(totals[k] != 0) << (from.offset + done + k) % 32;
+            for (uint32_t k = 0; k < AT_ONCE; k++)
+                found |= totals[k] ? bits[k] : 0;
         }
     }
-    return found;
+    return rotate_right(found, (32 - turn) % 32);
 }
 
 constexpr uint32_t RECORDS_AT_ONCE = SK_TRIAL_PIECE / SK_GPU_TILE;
@@ -99,11 +113,6 @@ template <typename Add> INLINE void each_step(const Context &c, Moment from, uin
     }
 }
 
-INLINE uint32_t row_of_arrival(const Context &c, uint32_t row_of_event, const sk_trial_record &record) {
-    const uint32_t row = row_of_event + record.age;
-    return min(row, row - c.args.rows);
-}
-
 INLINE void arrive_in_shared(const Context &c, const Arrivals &own, Moment from, uint32_t steps) {
     uint32_t units[RECORDS_AT_ONCE], cells[RECORDS_AT_ONCE];
 #pragma unroll
@@ -115,7 +124,7 @@ INLINE void arrive_in_shared(const Context &c, const Arrivals &own, Moment from,
 #pragma unroll
         for (uint32_t a = 0; a < RECORDS_AT_ONCE; a++)
             if (a < own.count)
-                atomicAdd(shared_ring() + (row_of_arrival(c, row, own.records[a]) * c.args.width + cells[a]),
+                atomicAdd(shared_ring() + (row_after(c, row, own.records[a].age) * c.args.width + cells[a]),
                           units[a]);
     });
 }
@@ -145,7 +154,7 @@ INLINE void arrive_in_memory(Context &c, const Arrivals &own, Moment from, uint3
                                   : take_slot(c, sum.population, record.target, SK_NO_ROW);
         each_step(c, from, slot == SK_NONE ? 0 : steps, [&](uint32_t step, uint32_t row) {
             atomicAdd(&in_memory(shared().ring +
-                                 (row_of_arrival(c, row, record) * c.args.width + sum.column + slot)),
+                                 (row_after(c, row, record.age) * c.args.width + sum.column + slot)),
                       (unsigned long long)units);
             if (flags_arrivals(c, shared().populations[sum.population]))
                 atomicOr(&c.slot(slot).arrivals, 1U << (step + record.age) % 32);

@@ -170,27 +170,13 @@ static sk_status make_tables(sk_described_trials *own, sk_error *error) {
 
 /* ---- Its life ---- */
 
-static uint32_t most_blocks_per_sm(const sk_described_trials *own) {
-    return is_sparse(own) ? 2 * SK_TRIAL_BLOCKS_PER_SM : SK_TRIAL_BLOCKS_PER_SM;
-}
-
-/* Warps wait for each other twice in a window, and less so in small blocks. Those need enough trials to fill
- * the card. */
-static uint32_t threads_for(const sk_described_trials *own, uint32_t orders) {
-    uint64_t per_sm = sk_ceil_div(orders, sk_cuda_device_of(own->pool.device)->sms);
-    per_sm = sk_max(sk_min(per_sm, most_blocks_per_sm(own)), SK_TRIAL_BLOCKS_PER_SM);
-    return (uint32_t)((uint64_t)SK_TRIAL_THREADS * SK_TRIAL_BLOCKS_PER_SM / per_sm);
-}
-
 static sk_status launch(sk_block_batch *batch, uint32_t orders, cudaStream_t stream, sk_error *error) {
     sk_described_trials *own = (sk_described_trials *)batch;
     SK_TRY(sk_trials_fill_newcomers(own, error));
     own->args.blocks = batch->blocks;
-    uint32_t threads = threads_for(own, orders);
-    own->args.most_tile_steps = (uint32_t)(own->most_tile_steps * threads / SK_TRIAL_THREADS);
     size_t shared_bytes =
         own->args.ring_may_be_shared ? bytes_with_ring(&own->args) : sizeof(sk_trial_shared);
-    sk_cuda_kernel kernel = sk_gpu_kernel_on_grid(&own->kernel, 1, threads, shared_bytes);
+    sk_cuda_kernel kernel = sk_gpu_kernel_on_grid(&own->kernel, 1, SK_TRIAL_THREADS, shared_bytes);
     kernel.teams = orders;
     return kernel.launch(&kernel, &own->args, stream, error);
 }
@@ -230,8 +216,8 @@ static bool open_trials(sk_described_trials *own) {
     own->args = (sk_trial_args){.dt_ms = program->dt_ms,
                                 .population_count = program->population_count,
                                 .sum_count = program->sum_count,
-                                .tiles = layout->args.shape.tiles};
-    own->most_tile_steps = WINDOW_CYCLES / tile_cycles;
+                                .tiles = layout->args.shape.tiles,
+                                .most_tile_steps = (uint32_t)(WINDOW_CYCLES / tile_cycles)};
     return (own->fields = calloc(program->field_count + program->event_count + 1, sizeof *own->fields)) &&
            (own->firsts = calloc(program->field_count + 1, sizeof *own->firsts)) &&
            (own->classes = calloc(program->projection_count + 1, sizeof *own->classes)) &&
@@ -241,7 +227,7 @@ static bool open_trials(sk_described_trials *own) {
            sk_gpu_kernel_request(&own->kernel, device, own->source.text, &error) == SK_OK &&
            sk_trials_find_varied(own, &suits, &error) == SK_OK && suits &&
            sk_trials_make_edges(own, &error) == SK_OK &&
-           sk_block_batch_open(&own->batch, most_blocks_per_sm(own)) &&
+           sk_block_batch_open(&own->batch, SK_TRIAL_BLOCKS_PER_SM) &&
            (own->newcomers = (const sk_trial **)calloc(own->batch.workspace_count, sizeof *own->newcomers)) &&
            (own->starts = calloc(own->batch.workspace_count, sizeof *own->starts)) &&
            make_tables(own, &error) == SK_OK &&

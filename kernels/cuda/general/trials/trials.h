@@ -41,7 +41,6 @@ typedef struct {
     sk_gpu_kernel kernel;
     sk_pool pool;
     sk_trial_args args;
-    uint64_t most_tile_steps; /* in a window, for the largest blocks */
     sk_trial_population populations[SK_TRIAL_POPULATIONS];
     sk_trial_sum sums[SK_TRIAL_SUMS];
     sk_trial_field *fields;   /* the program's, and then one for each event */
