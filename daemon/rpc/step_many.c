@@ -1,6 +1,7 @@
 /* StepMany. Each network has a task of its own, which goes the way of a Step's call, twice: first to check
  * its row, and then to run it. On a GPU their runs share slices. None holds its network, or delays its
  * deletion, while it waits for another. */
+#include "daemon/base/timer.h"
 #include "daemon/codec/many.h"
 #include "daemon/codec/network.h"
 #include "daemon/objects/cohort.h"
@@ -15,20 +16,23 @@
 #define BURST_NS (NS_PER_MS / 2) /* of starting rows, before the loop serves others */
 #define MAX_ROWS_UNDER_WAY 256   /* without cohorts the scheduler looks at each that waits, for every slice */
 
+/* It exists only while it is under way, so those that end at once reuse the same memory. */
 struct row {
+    struct link link;
     struct many *many;
-    struct network *network; /* while it is open; NULL if it has been deleted */
+    size_t number;
+    struct network *network; /* NULL if it has been deleted */
     struct task task;
     struct step step;
     struct changes *reset;
-    bool open;
 };
 
 struct many {
     struct call *call;
     const PB(StepMany) *request;
     struct graph *graph;
-    struct row *rows;
+    struct link rows;
+    struct timer *pause;     /* between bursts */
     struct cohorts *cohorts; /* NULL if the networks cannot share slices */
     size_t count, started, under_way;
     struct query counts;
@@ -47,7 +51,7 @@ static void end_row(void *context) {
     struct row *row = context;
     struct many *many = row->many;
     struct fault *why = &row->task.fault;
-    size_t number = (size_t)(row - many->rows);
+    size_t number = row->number;
     if (many->result)
         row_encode(many->result, number, row->network, failed(why) ? NULL : &row->step.run, why);
     if (failed(why) && (!failed(&many->failure) || number < many->failed_row)) {
@@ -59,7 +63,8 @@ static void end_row(void *context) {
     network_release(&row->task);
     object_release((struct object *)row->network);
     task_close(&row->task);
-    row->open = false;
+    link_remove(&row->link);
+    free(row);
     on_row_ended(many);
 }
 
@@ -96,8 +101,7 @@ static void decode_row(void *context) {
     struct row *row = context;
     struct many *many = row->many;
     struct decoder decoder = network_decoder(row->network, &row->task.fault);
-    row_decode(&decoder, row->task.arena, many->request, (size_t)(row - many->rows), &many->counts,
-               &row->step, &row->reset);
+    row_decode(&decoder, row->task.arena, many->request, row->number, &many->counts, &row->step, &row->reset);
 }
 
 static void prepare_to_share(void *context) {
@@ -110,7 +114,7 @@ static void on_held(void *context) {
     struct network *network = row->network;
     const PB(StepMany) *request = row->many->request;
     if (failed(&row->task.fault) ||
-        !network_check_epoch(network, request->networks[row - row->many->rows]->epoch, &row->task.fault))
+        !network_check_epoch(network, request->networks[row->number]->epoch, &row->task.fault))
         task_end(&row->task);
     else if (row->many->cohorts && !sk_network_is_ready_to_share(network->engine))
         task_work(&row->task, EFFORT_LONG, prepare_to_share, on_held, row);
@@ -126,12 +130,15 @@ static void on_replayed(void *context) {
         network_hold(row->network, HOLD_IN_ORDER | HOLD_ENGINE, task_await(&row->task, on_held, row));
 }
 
-static void start_row(struct many *many, struct row *row) {
+static void start_row(struct many *many, size_t number) {
     const struct task *whole = &many->call->task;
-    uint64_t id = many->request->networks[row - many->rows]->id;
+    uint64_t id = many->request->networks[number]->id;
     struct object *found = object_by_id(many->call->rpc->registry, KIND_NETWORK, id);
-    *row = (struct row){
-        .many = many, .network = (struct network *)(found ? object_retain(found) : NULL), .open = true};
+    struct row *row = new_record(sizeof *row);
+    row->many = many;
+    row->number = number;
+    row->network = (struct network *)(found ? object_retain(found) : NULL);
+    list_append(&many->rows, &row->link);
     task_open(&row->task, whole->user);
     row->task.abandoned = whole->abandoned;
     many->under_way++;
@@ -147,14 +154,13 @@ static void start_row(struct many *many, struct row *row) {
 static void on_abandoned(void *context) {
     struct many *many = context;
     many->under_way++;
-    for (struct row *row = many->rows; row < many->rows + many->count; row++)
-        if (row->open)
-            task_abandon(&row->task);
+    struct link left;
+    for (list_move(&many->rows, &left); !list_empty(&left);) {
+        struct row *row = CONTAINER_OF(list_shift(&left), struct row, link);
+        list_append(&many->rows, &row->link);
+        task_abandon(&row->task);
+    }
     on_row_ended(many);
-}
-
-static void pause_briefly(void *context) {
-    (void)context;
 }
 
 static bool can_start_row(const struct many *many) {
@@ -168,9 +174,9 @@ static void start_more(void *context) {
     if (many->cohorts)
         cohorts_gather(many->cohorts, true);
     for (uint64_t until = now_ns() + BURST_NS; can_start_row(many) && now_ns() < until;)
-        start_row(many, &many->rows[many->started++]);
+        start_row(many, many->started++);
     if (can_start_row(many)) {
-        work_start(NULL, EFFORT_BRIEF, pause_briefly, start_more, many);
+        timer_start(many->pause, 0);
         return;
     }
     if (many->cohorts)
@@ -209,6 +215,7 @@ static void finish(void *context) {
     }
     object_release((struct object *)many->graph);
     cohorts_release(many->cohorts);
+    timer_free(many->pause);
     call_finish(call);
 }
 
@@ -262,7 +269,6 @@ static bool find_networks(struct many *many) {
     struct task *task = &many->call->task;
     size_t count = many->request->n_networks;
     uint64_t *ids = arena_record(task->arena, count * sizeof *ids);
-    many->rows = arena_record(task->arena, count * sizeof *many->rows);
     for (; many->count < count; many->count++) {
         struct network *network = access_network(many->call, many->request->networks[many->count]);
         if (!network)
@@ -285,6 +291,8 @@ static bool find_networks(struct many *many) {
 void handle_step_many(struct call *call) {
     struct many *many = TASK_NEW(&call->task, struct many);
     many->call = call;
+    list_init(&many->rows);
+    many->pause = timer_new(start_more, many);
     many->request = call->request->step_many;
     if (!many_check(many->request, &call->task.fault) || !find_networks(many)) {
         finish(many);

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -45,9 +46,20 @@ def step_array(times: ArrayLike | Milliseconds, dt_ms: float, what: str) -> NDAr
     return np.asarray(np.rint(exact), np.uint64)
 
 
+@lru_cache(64, typed=True)  # a loop asks for the same every period
+def _steps_in(length_ms: float, dt_ms: float, what: str) -> int:
+    return int(step_array(ms(length_ms), dt_ms, what))
+
+
 def in_steps(time: Any, dt_ms: float, what: str, bits: int = 64) -> int:
     """For a field of this width."""
-    return whole(step_array(time, dt_ms, what)[()] if isinstance(time, Milliseconds) else time, what, bits)
+    if isinstance(time, Milliseconds):
+        time = (
+            step_array(time, dt_ms, what)[()]
+            if time.value.ndim
+            else _steps_in(float(time.value), dt_ms, what)
+        )
+    return whole(time, what, bits)
 
 
 def period(time: Any, dt_ms: float, what: str, bits: int = 64) -> int:
