@@ -86,7 +86,7 @@ def stdp(scale):
         inputs, cells, traces, on_pre=on_pre, on_post="late -= 1.05e-4; w = clip(w + early, 0, 0.01)"
     )
     synapses.connect(j="i // 1000")
-    synapses.w = "0.01 * rand()"
+    synapses.w = "0.01 * (i % 1000) / 1000"  # not drawn, or one neuron's rate would differ much by peer
     return cells, inputs, synapses
 
 
