@@ -73,6 +73,7 @@ static void shared_case(unsigned number) {
 
 static void each_has_the_bits_that_it_would_have_alone(void **state) {
     (void)state;
+    rig_begin();
     if (!sk_device_shares_slices(tested.device))
         skip();
     rig_cases(24, 4, shared_case);

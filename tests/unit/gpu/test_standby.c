@@ -68,6 +68,7 @@ static void loop_case(unsigned number) {
 
 static void a_slice_launched_ahead_has_the_same_bits(void **state) {
     (void)state;
+    rig_begin();
     if (sk_device_describe(tested.device)->backend != SK_CUDA)
         skip();
     rig_cases(24, 4, loop_case);
