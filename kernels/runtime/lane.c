@@ -138,7 +138,7 @@ static void run_batch(sk_lane *lane, sk_batch *batch, uint64_t budget_ns) {
     uint64_t started_ns = lane->started_ns;
     sk_error error = {0};
     lane->keeps_side = true;
-    sk_batch_advance(batch, lane, budget_ns ? started_ns + budget_ns : UINT64_MAX, &error);
+    error.status = sk_batch_advance(batch, lane, budget_ns ? started_ns + budget_ns : UINT64_MAX, &error);
     lane->keeps_side = false;
     *lane->result = (sk_result){.error = error, .elapsed_ns = sk_now_ns() - started_ns};
 }

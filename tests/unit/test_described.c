@@ -161,8 +161,11 @@ static void test_a_seed_that_spoils_the_first_state_fails_the_next_step(void **s
     made.own[0].expression = "log(normal())";
     while (create() != SK_OK)
         spec.seed++;
-    for (uint64_t seed = 0; run(1) == SK_OK; seed++)
-        MUST(sk_network_reset(network, seed, false, &rig_error));
+    for (uint64_t seed = 0; run(1) == SK_OK; seed++) {
+        sk_error untouched = {0};
+        MUST(sk_network_reset(network, seed, false, &untouched));
+        expect_number("the error of a reset that succeeded", untouched.status, SK_OK);
+    }
     expect_refusal(run(1), SK_INVALID, "the first value of total is not finite");
     expect_number("the step", sk_network_step(network), 0);
     MUST(sk_network_write(network, "total", 0, 1, &(double){1}, &rig_error));

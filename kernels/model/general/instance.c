@@ -91,10 +91,11 @@ static sk_status refill(sk_instance *instance, uint32_t index, uint64_t seed, sk
 /* Another seed may give a value that is not finite. The reset cannot be undone by then, so the next step
  * fails. */
 static sk_status refill_or_note(sk_instance *instance, uint32_t index, uint64_t seed, sk_error *error) {
-    sk_status status = refill(instance, index, seed, error);
+    sk_error cause;
+    sk_status status = refill(instance, index, seed, &cause);
     if (status == SK_INVALID && instance->first_failure.status == SK_OK)
-        instance->first_failure = *error;
-    return status == SK_INVALID ? SK_OK : status;
+        instance->first_failure = cause;
+    return status == SK_OK || status == SK_INVALID ? SK_OK : (*error = cause).status;
 }
 
 sk_status sk_instance_reset(sk_instance *instance, uint64_t seed, bool keep_edges, sk_error *error) {
