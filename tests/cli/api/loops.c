@@ -119,7 +119,8 @@ TEST(a_clock_delivers_every_period_and_pauses) {
 TEST(one_call_answers_a_frame_and_waits_for_the_next) {
     spiked_ref network = quiet_network("n");
     define(network, (spiked_input){.name = "eye", .kind = SPIKED_DRIVE, .neurons = INDICES(D)});
-    ok(spiked_start_clock(client, network, &(spiked_clock){.period_steps = 1, .outputs.counts.active = true},
+    ok(spiked_start_clock(client, network,
+                          &(spiked_clock){.period_steps = 1, .speed = 0.1, .outputs.counts.active = true},
                           NULL));
     spiked_frame_cursor cursor = {.network = network};
     spiked_frames frames;
