@@ -12,7 +12,7 @@ from statistics import median
 
 from tests.bench.figures import Figure
 from tests.bench.rig import last_json, require_module
-from tests.support.daemon import Daemon
+from tests.support.daemon import BIN, Daemon
 
 
 def _variables(rig):
@@ -25,17 +25,20 @@ def _import_once(rig, modules):
     subprocess.run([sys.executable, "-c", f"import {', '.join(modules)}"], env=_variables(rig), check=True)
 
 
-def _script(rig, name, scale, device, *flags, backend=None):
+def _script(rig, name, scale, device, *, on_one_thread=False):
     """Runs it with no code cached. Its whole time includes starting Python and, for ours, the daemon."""
     with tempfile.TemporaryDirectory(dir=rig.scratch) as folder, ExitStack() as running:
         variables = _variables(rig) | {
             "XDG_CACHE_HOME": folder,
             "CCACHE_DISABLE": "1",
             "CUDA_CACHE_DISABLE": "1",
+            "XDG_RUNTIME_DIR": folder,
+            "SPIKED_ADDRESS": "",
+            "SPIKED_BIN": str(BIN),
         }
         start = time.perf_counter()
-        if backend:
-            daemon = running.enter_context(Daemon(*flags, backend=backend, env=variables))
+        if on_one_thread:
+            daemon = running.enter_context(Daemon("--threads", 1, backend="cpu", env=variables))
             variables |= {"SPIKED_ADDRESS": daemon.address, "SPIKED_TOKEN": ""}
         command = sys.executable, "-m", "tests.bench.brian2_scripts", name, scale, device, f"{folder}/project"
         return last_json(*command, env=variables) | {"whole": time.perf_counter() - start}
@@ -45,9 +48,12 @@ def _on_one_thread(rig, name, scale):
     """Ours and theirs, in turn. A run of under two seconds varies much, so it gets the medians of three."""
     pairs = []
     while len(pairs) < (3 if not pairs or pairs[0][1]["run"] < 2 else 1):
-        ours = _script(rig, name, scale, "spiked", "--threads", 1, backend="cpu")
+        ours = _script(rig, name, scale, "spiked", on_one_thread=True)
         pairs.append((ours, _script(rig, name, scale, "cpp_standalone")))
-    return ({key: median(run[key] for run in runs) for key in runs[0]} for runs in zip(*pairs, strict=True))
+    return (
+        {key: median(run[key] for run in runs) for key in ("run", "whole", "hz")}
+        for runs in zip(*pairs, strict=True)
+    )
 
 
 def _figures(label, ours, theirs, run_target, whole_target):
@@ -73,6 +79,7 @@ def brian2_peers(rig):
             if peer == "C++":
                 yield from _figures(label, *_on_one_thread(rig, name, scale), 0.667, 1)
             else:
-                ours = _script(rig, name, scale, "spiked", backend="cuda")
+                ours = _script(rig, name, scale, "spiked")
+                assert ours["backend"] == "cuda" and ours["is_private"], "it must start a daemon on the GPU"
                 theirs = _script(rig, name, scale, "cuda_standalone")
                 yield from _figures(label, ours, theirs, 5 if scale == 1 else 2, 5)

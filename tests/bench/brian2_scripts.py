@@ -109,4 +109,10 @@ if __name__ == "__main__":
     cells, *others = NETWORKS[name](float(scale))
     spikes = b.SpikeMonitor(cells)
     b.Network(cells, *others, spikes).run(SECONDS * b.second)
-    print(json.dumps({"run": b.device._last_run_time, "hz": int(spikes.num_spikes) / len(cells) / SECONDS}))
+    result = {"run": b.device._last_run_time, "hz": int(spikes.num_spikes) / len(cells) / SECONDS}
+    if device == "spiked":
+        from spiked.server import default_address
+
+        server = b.device.server
+        result |= {"backend": server.backend, "is_private": server.address != default_address()}
+    print(json.dumps(result))

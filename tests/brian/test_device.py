@@ -8,6 +8,7 @@ import sys
 
 import brian2 as b
 import numpy as np
+import psutil
 import pytest
 from brian2 import ms
 from brian2.devices.device import reset_device
@@ -40,8 +41,24 @@ def unconnected(monkeypatch, tmp_path):
     monkeypatch.delenv("SPIKED_ADDRESS", raising=False)
 
 
-def test_without_a_daemon_it_starts_its_own(unconnected):
-    count_steps().close()
+def test_without_a_daemon_it_starts_its_own_while_the_model_is_built(unconnected):
+    before = set(psutil.Process().children())
+    b.set_device("spiked")
+    reset_device()
+    (child,) = set(psutil.Process().children()) - before
+    with count_steps():
+        assert set(psutil.Process().children()) - before == {child}
+    assert not child.is_running()
+
+
+def test_its_own_daemon_ends_if_another_turns_up(unconnected, server, monkeypatch):
+    before = set(psutil.Process().children())
+    b.set_device("spiked")
+    reset_device()
+    (child,) = set(psutil.Process().children()) - before
+    monkeypatch.setenv("SPIKED_ADDRESS", server.address)
+    with count_steps() as found:
+        assert found.address == server.address and not child.is_running()
 
 
 def test_an_address_that_does_not_answer_is_an_error(unconnected, monkeypatch, tmp_path):

@@ -7,10 +7,11 @@ import os
 import shutil
 import subprocess
 import tempfile
+import threading
 import warnings
 import weakref
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -19,7 +20,7 @@ import spiked_programs
 from ._arguments import each, file_path, text, whole
 from ._version import __version__
 from .errors import DisconnectedError, StorageError, UnavailableError
-from .server import Server, connect
+from .server import Server, connect, default_address
 
 _MOST_LISTED = 10
 
@@ -98,8 +99,11 @@ class _Daemon:
         if os.getpid() != self._parent:  # a forked child must leave its parent's daemon alone
             return
         try:
+            self._process.terminate()
+            if not self.keeps_state and not threading.main_thread().is_alive():
+                return  # it takes a while to let go of a GPU, which a script that is ending need not await
             with self._process:
-                self._process.terminate()
+                pass
             if self._process.returncode and self.keeps_state:
                 latest_first = _logged_errors(self._folder / "log")[::-1]
                 raise StorageError(
@@ -134,8 +138,11 @@ def local(
     ):
         if value is not None:
             flags += [f"--{name}", str(check(value, name))]
+    return _connect_to(_Daemon(flags), state)
+
+
+def _connect_to(daemon: _Daemon, state: object = None) -> Server:
     with ExitStack() as on_failure:
-        daemon = _Daemon(flags)
         on_failure.callback(daemon.stop)
         daemon.wait_until_listening()
         server = on_failure.enter_context(connect(daemon.address, token="", retry_seconds=1))
@@ -154,11 +161,30 @@ def local(
     return server
 
 
-def found_or_local(address: str | None = None, *, threads: int | None = None) -> Server:
+class HeadStart:
+    """If `found_or_local` looks like needing a private daemon, this starts it while the caller works."""
+
+    def __init__(self) -> None:
+        self._daemon: _Daemon | None = None
+        if not os.environ.get("SPIKED_ADDRESS") and not os.path.exists(
+            default_address().removeprefix("ipc://")
+        ):
+            with suppress(UnavailableError, OSError):  # `local` will tell
+                self._daemon = _Daemon([])
+                self._unless_taken = weakref.finalize(self, self._daemon.stop)
+
+    def take(self) -> _Daemon | None:
+        return self._daemon if self._daemon and self._unless_taken.detach() else None
+
+
+def found_or_local(
+    address: str | None = None, *, threads: int | None = None, head_start: HeadStart | None = None
+) -> Server:
     """The daemon that `connect` finds, or else a private one. An address that was given must answer."""
     try:
         return connect(address)
     except DisconnectedError:
         if address or os.environ.get("SPIKED_ADDRESS"):
             raise
-    return local(threads=threads)
+    daemon = head_start and head_start.take()
+    return _connect_to(daemon) if daemon else local(threads=threads)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spiked._arrays import unpack
-from spiked._local import found_or_local
+from spiked._local import HeadStart, found_or_local
 from spiked.errors import SpikedError
 from spiked.graph import Graph
 from spiked.network import Network
@@ -24,8 +24,8 @@ from spiked.v1 import network_pb2, rpc_pb2
 from ._arrays import fill
 
 
-def find_server(address: str | None) -> Server:
-    server = found_or_local(address)
+def find_server(address: str | None, head_start: HeadStart | None) -> Server:
+    server = found_or_local(address, head_start=head_start)
     _delete_abandoned(server)
     return server
 

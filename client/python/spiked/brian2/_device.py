@@ -20,6 +20,7 @@ from brian2.stateupdaters.GSL import GSLStateUpdater
 from brian2.units.fundamentalunits import fail_for_dimension_mismatch
 
 from spiked._arguments import instance
+from spiked._local import HeadStart
 from spiked.errors import SpikedError
 from spiked.server import Server
 
@@ -48,6 +49,7 @@ class _Link:
     server: Server | None = None
     address: str | None = None
     mirror: Mirror | None = None
+    head_start: HeadStart | None = None
 
 
 def _check_supported(things: list[Any]) -> None:
@@ -88,6 +90,9 @@ class SpikedDevice(RuntimeDevice):  # type: ignore[misc]
         if options.get("server") is not None:
             instance(options["server"], Server, "server")
         super().activate(build_on_run, **options)
+        link = self._own_link()
+        if not (link.server or link.head_start or options.get("server") or options.get("address")):
+            link.head_start = HeadStart()
 
     # The daemon
 
@@ -98,7 +103,8 @@ class SpikedDevice(RuntimeDevice):  # type: ignore[misc]
         if self.build_options.get("server") is not None:
             return self.build_options["server"]  # type: ignore[no-any-return]
         if link.server is None or address != link.address:
-            link.server, link.address = find_server(address), address
+            link.server, link.address = find_server(address, link.head_start), address
+            link.head_start = None
         return link.server
 
     def _own_link(self) -> _Link:
