@@ -16,12 +16,16 @@ from tests.support.daemon import BIN, Daemon
 
 
 def _variables(rig):
-    """Brian2 imports Matplotlib, whose list of fonts is no cache of either side's."""
-    return {**os.environ, "MPLCONFIGDIR": str(rig.scratch / "matplotlib")}
+    """Python's bytecode, and the list of fonts of the Matplotlib that Brian2 imports, are neither side's caches.
+    Some machines have no bytecode, and cannot write any beside the source."""
+    caches = {"MPLCONFIGDIR": "matplotlib", "PYTHONPYCACHEPREFIX": "bytecode"}
+    return {**os.environ, "PYTHONDONTWRITEBYTECODE": ""} | {
+        k: str(rig.scratch / v) for k, v in caches.items()
+    }
 
 
 def _import_once(rig, modules):
-    """Or the first script alone would pay for that list, and for the bytecode that a bundle lacks."""
+    """Or the first script alone would pay for those."""
     subprocess.run([sys.executable, "-c", f"import {', '.join(modules)}"], env=_variables(rig), check=True)
 
 
