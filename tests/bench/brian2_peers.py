@@ -16,8 +16,7 @@ from tests.support.daemon import BIN, Daemon
 
 
 def _variables(rig):
-    """Python's bytecode, and the list of fonts of the Matplotlib that Brian2 imports, are neither side's caches.
-    Some machines have no bytecode, and cannot write any beside the source."""
+    """Both sides get Python's bytecode, which some machines lack, and Matplotlib's list of fonts."""
     caches = {"MPLCONFIGDIR": "matplotlib", "PYTHONPYCACHEPREFIX": "bytecode"}
     return {**os.environ, "PYTHONDONTWRITEBYTECODE": ""} | {
         k: str(rig.scratch / v) for k, v in caches.items()
