@@ -19,9 +19,12 @@ EXCUSED = {
     "advanced/float_32_64_benchmark.py": "it times Brian2's own devices",
     "advanced/modelfitting_sbi.py": "it needs sbi and PyTorch",
     "advanced/opencv_movie.py": "it needs OpenCV and a film, and its input is C++",
+    "coupled_oscillators.py": "its animation fails in today's Matplotlib, whatever the device",
     "frompapers/Stimberg_et_al_2019/example_3_bisection_standalone.py": "it needs device.run",
     "frompapers/Diehl_Cook_2015.py": "it needs the MNIST files",
 }
+# By the number of the run: when NumPy parts from itself, if the last bit of a parameter is changed.
+CHAOTIC_FROM = {"frompapers/Naud_et_al_2008_adex_firing_patterns.py": {7: 0.24}}
 IMPORTED = ("joblib==1.4.2", "noise==1.2.2")
 
 _PROBE = "__import__('tests.conformance.brian2_probe', fromlist=['']).DEVICE"
@@ -74,16 +77,16 @@ def first_difference(kind, times, values, their_times, their_values, until):
     return parted if parted < until else None
 
 
-def compare(ours, theirs):
+def compare(ours, theirs, chaotic_from):
     spikes = others = 0
-    for own, their in zip(ours, theirs, strict=False):
+    for number, (own, their) in enumerate(zip(ours, theirs, strict=False)):
         if own["draws"]:
             break
-        until, partings = min(own["t"], their["t"]), []
+        until, partings = min(own["t"], their["t"], chaotic_from.get(number, np.inf)), []
         for (name, kind, *record), (_, _, *their_record) in zip(
             own["records"], their["records"], strict=True
         ):
-            if kind == "state" and own["t"] != their["t"]:
+            if kind == "state" and not own["t"] == their["t"] == until:
                 continue
             if (parted := first_difference(kind, *record, *their_record, until)) is not None:
                 partings.append((parted, name))
@@ -115,7 +118,7 @@ def judge(rig, examples, case):
     problem, _, theirs = attempt(rig, examples, case, "runtime")
     if not theirs:
         return "failed", f"on the NumPy target: {problem}"
-    status, note = compare(runs, theirs)
+    status, note = compare(runs, theirs, CHAOTIC_FROM.get(case, {}))
     return status, extent + note
 
 
